@@ -130,6 +130,14 @@ pub const MAX_RECORD_BYTES: usize = MAX_VALUE_BYTES as usize;
 pub const MAX_CHUNK_FIELDS: usize = 1 << 19;
 /// Bytes of the message for a bad row.
 pub const MAX_ROW_ERROR_BYTES: usize = 4096;
+/// Rejected rows that are kept of one file or append.
+pub const MAX_REJECTED_ROWS_PER_FILE: usize = 1000;
+/// Bytes of a rejected row's text that are kept.
+pub const MAX_REJECTED_TEXT_BYTES: usize = 16 << 10;
+/// Bytes of one table's rejected rows that are kept, as stored.
+pub const MAX_REJECTED_BYTES: usize = 4 << 20;
+/// Failed files that one THAW$EXPLAIN_PIPE reads to find a format that suits them.
+pub const MAX_EXAMINED_FILES: usize = 200;
 /// Names in the FILES option of COPY.
 pub const MAX_NAMED_FILES: usize = 1000;
 /// Threads of one load.
