@@ -392,3 +392,11 @@ pub const MAX_HISTORY_ROWS: usize = 10_000;
 pub const MAX_PATTERN_STEPS: usize = 100_000;
 /// Time that a command has to stop after a signal. It takes longer only if it is blocked on a terminal or a pipe.
 pub const COMMAND_STOP_WAIT: Duration = Duration::from_millis(500);
+/// Time for which a file with errors counts among the failures in the pipeline graph.
+pub const GRAPH_FAILURE_WINDOW: Duration = Duration::from_secs(24 * 3600);
+/// Runs of a task or a dynamic table in which the pipeline graph looks for failures.
+pub const MAX_GRAPH_RUNS: usize = 100;
+/// Loads that the console lists, and likewise loads with errors.
+pub const MAX_LISTED_LOADS: usize = 200;
+/// Periods in the console's chart of loads.
+pub const MAX_LOAD_PERIODS: usize = 1000;
