@@ -124,6 +124,16 @@ pub const TABLE_PAGE_ROWS: usize = 1000;
 pub const TABLE_PAGE_BYTES: usize = 4 << 20;
 /// Bytes of a file that a reader holds at once, unless one record needs more.
 pub const READ_WINDOW_BYTES: usize = 1 << 20;
+/// Bytes at the start of a file from which `TYPE = AUTO` learns how it writes text, numbers and dates.
+pub const DETECTION_BYTES: usize = 1 << 20;
+/// Bytes at the start of a file from which hints and notices judge it.
+pub const DIAGNOSIS_BYTES: usize = 32 << 10;
+/// Records from which a file's delimiter and quotes are found.
+pub const DETECTION_ROWS: usize = 200;
+/// Rows at the start of a file among which its header is looked for.
+pub const HEADER_SEARCH_ROWS: usize = 50;
+/// Files of one statement that are judged for notices, and as many again that had errors.
+pub const DIAGNOSED_FILES: usize = 8;
 /// Bytes in one record of a file.
 pub const MAX_RECORD_BYTES: usize = MAX_VALUE_BYTES as usize;
 /// Fields that are converted together, which bounds a batch of very wide rows.
