@@ -6,7 +6,7 @@ use roaring::RoaringBitmap;
 use uuid::Uuid;
 
 use super::table_data::{Step, TableHead};
-use super::{Dropped, HistoryChange, Move, PipeFile, RecordChange, Segment, SegmentId, Snapshot, TableData};
+use super::{Dropped, HistoryChange, Move, PipeFile, RecordChange, RecordLog, Segment, SegmentId, Snapshot, TableData};
 use crate::catalog::{Definition, Object, ObjectId, Table, Version};
 use crate::types::{Code, Error, Result};
 
@@ -56,6 +56,7 @@ pub enum Change {
     /// New states of a pipe's files, by stored path.
     PipeFiles(ObjectId, Vec<(String, PipeFile)>),
     Record(RecordChange),
+    Log(RecordLog),
     /// Compare-and-set on a stream's offset.
     Consume {
         stream: ObjectId,
@@ -149,6 +150,7 @@ impl Draft {
                 }
                 change.apply(self.snapshot.records.entry(change.owner).or_default());
             }
+            Change::Log(log) => return log.changes(&self.snapshot).into_iter().try_for_each(|it| self.apply(it)),
             Change::Consume { stream, from, to } => return self.consume(*stream, *from, *to),
             Change::AdvanceClock { millis } => self.snapshot.clock_offset_millis += millis,
         }

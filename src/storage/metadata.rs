@@ -174,6 +174,7 @@ fn save_change(connection: &Connection, change: &Change, version: Version) -> Fa
         | Change::Clone { .. }
         | Change::Move(_)
         | Change::Expire(..)
+        | Change::Log(_)
         | Change::Consume { .. }
         | Change::AdvanceClock { .. } => {}
     }

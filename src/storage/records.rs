@@ -26,16 +26,15 @@ pub(super) type Records = imbl::OrdMap<(String, String), Arc<str>>;
 #[derive(Debug, Clone)]
 pub struct RecordChange {
     pub(super) owner: ObjectId,
-    kind: &'static str,
-    key: String,
+    pub(super) kind: &'static str,
+    pub(super) key: String,
     /// `None` removes the record.
-    json: Option<Arc<str>>,
+    pub(super) json: Option<Arc<str>>,
 }
 
 impl Change {
     pub fn put_record<R: Record>(owner: ObjectId, key: impl Into<String>, record: &R) -> Result<Self> {
-        let json = serde_json::to_string(record).map_err(|cause| Error::internal(format!("{}: {cause}", R::KIND)))?;
-        Ok(Self::Record(RecordChange { owner, kind: R::KIND, key: key.into(), json: Some(json.into()) }))
+        Ok(Self::Record(RecordChange { owner, kind: R::KIND, key: key.into(), json: Some(to_json(record)?) }))
     }
 
     pub fn remove_record<R: Record>(owner: ObjectId, key: impl Into<String>) -> Self {
@@ -69,12 +68,20 @@ impl Snapshot {
         self.stored_records(owner, R::KIND).map(|(key, _)| key)
     }
 
-    fn stored_records(&self, owner: ObjectId, kind: &'static str) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+    pub(super) fn stored_records(
+        &self,
+        owner: ObjectId,
+        kind: &'static str,
+    ) -> impl DoubleEndedIterator<Item = (&str, &str)> {
         // No text sorts between a kind and that kind followed by NUL.
         let (first, beyond) = ((kind.to_owned(), String::new()), (format!("{kind}\0"), String::new()));
         let found = self.records.get(&owner).map(|all| all.range((Bound::Included(first), Bound::Excluded(beyond))));
         found.into_iter().flatten().map(|((_, key), json)| (key.as_str(), json.as_ref()))
     }
+}
+
+pub(super) fn to_json<R: Record>(record: &R) -> Result<Arc<str>> {
+    serde_json::to_string(record).map(Arc::from).map_err(|cause| Error::internal(format!("{}: {cause}", R::KIND)))
 }
 
 fn parse<R: Record>(json: &str) -> Result<R> {

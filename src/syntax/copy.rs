@@ -62,7 +62,11 @@ pub struct Transformation {
 impl Transformation {
     /// The query, over a stage that stands for whatever is being loaded.
     pub fn query(&self) -> String {
-        format!("SELECT {} FROM @rows {}", self.items, self.alias)
+        self.query_of("@rows")
+    }
+
+    pub fn query_of(&self, location: &str) -> String {
+        format!("SELECT {} FROM {location} {}", self.items, self.alias)
     }
 }
 

@@ -9,10 +9,11 @@ use itertools::Itertools;
 use roaring::RoaringBitmap;
 use writer::{Counts, TableWriter};
 
+use super::load::RejectedRow;
 use super::{Execution, Outcome};
 use crate::binder::{Action, Binder, BoundDml, Dml, DmlKind, Reads};
 use crate::catalog::{Object, ObjectKind};
-use crate::storage::{Change, SegmentId, TableWrite};
+use crate::storage::{Change, RecordLog, SegmentId, TableWrite};
 use crate::syntax::Source;
 use crate::types::{Error, ObjectName, Result, ResultColumn, Rows, ValueType};
 
@@ -106,6 +107,7 @@ pub(super) async fn truncate(execution: &mut Execution, name: &ObjectName, if_ex
     }
     let forget = execution.snapshot.load_history(table.id).forget_all();
     execution.stage(forget.map(|forget| Change::History(table.id, forget)));
+    execution.stage(RecordLog::clearing::<RejectedRow>(&execution.snapshot, table.id).map(Change::Log));
     Outcome::executed("TRUNCATE TABLE")
 }
 

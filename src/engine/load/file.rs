@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::file_rows::FileRows;
 use super::metadata::FileFacts;
 use super::reading::{Run, Tally};
-use super::{Candidate, Importer, Loader, unless_canceled};
+use super::{Candidate, Importer, Loader, Route, unless_canceled};
 use crate::formats::{FileFormat, Input};
 use crate::stage::Location;
 use crate::storage::{Content, FileLoad, FirstError, LoadStatus};
@@ -76,6 +76,12 @@ impl Loader {
             pipe_name: self.pipe_name.clone(),
             is_forgotten: false,
         };
+        // The errors in a file that was changed or cut off while it was read say nothing of its rows.
+        if load.errors_seen > 0 && load.content.is_some() {
+            let pipe = self.pipe_name.as_ref().map(|pipe| pipe.name.clone());
+            let route = Route { pipe, channel: None, file: Some(load.file_name.clone()) };
+            run.rejections.lock().add(tally.bad_rows, &route, load.loaded_on);
+        }
         Ok((load, if passes { rows } else { FileRows::default() }))
     }
 

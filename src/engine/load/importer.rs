@@ -11,6 +11,7 @@ use super::file::Counted;
 use super::file_rows::FileRows;
 use super::metadata::FileFacts;
 use super::reading::{Run, Tally};
+use super::rejected::{Rejections, Route};
 use super::shape::Shape;
 use crate::catalog::{Object, Table};
 use crate::engine::Progress;
@@ -67,34 +68,47 @@ impl Importer {
         progress: &Progress,
         canceled: &CancellationToken,
     ) -> Result<Imported> {
-        self.import_as(None, name, input, &Run::new(1, progress, canceled))
+        let route = Route { file: Some(name.to_owned()), ..Route::default() };
+        self.import_as(None, name, &route, input, &Run::new(1, progress, canceled))
     }
 
     /// The same for bytes that can be read twice, which lets the table evolve.
     pub fn import_bytes(
         &self,
         name: &str,
+        route: &Route,
         bytes: &[u8],
         progress: &Progress,
         canceled: &CancellationToken,
     ) -> Result<Imported> {
         let evolved = self.evolved_for_rows(name, bytes)?;
-        self.import_as(evolved.as_ref(), name, bytes, &Run::new(1, progress, canceled))
+        self.import_as(evolved.as_ref(), name, route, bytes, &Run::new(1, progress, canceled))
     }
 
-    fn import_as(&self, evolved: Option<&Self>, name: &str, input: impl Read + Send, run: &Run) -> Result<Imported> {
+    fn import_as(
+        &self,
+        evolved: Option<&Self>,
+        name: &str,
+        route: &Route,
+        input: impl Read + Send,
+        run: &Run,
+    ) -> Result<Imported> {
         let (importer, facts) = (evolved.unwrap_or(self), FileFacts::unstaged(name, self.store.clock.now()));
         let input = Input::stream(Counted(input, &run.progress.read_bytes));
         let (tally, rows) = importer.read_input(name, input, &facts, run)?;
         let mut writer = importer.writer();
         let segments = [rows.keep(&mut writer)?, writer.finish()?].concat();
+        let rows_loaded = if tally.passes(self.on_error) { tally.good_rows } else { 0 };
+        let (mut changes, mut rejections) = (self.changes(evolved, segments), Rejections::default());
+        rejections.add(tally.bad_rows, route, self.store.clock.now());
+        changes.extend(rejections.into_change(self.table.id)?);
         Ok(Imported {
             rows_parsed: tally.rows_parsed,
-            rows_loaded: if tally.passes(self.on_error) { tally.good_rows } else { 0 },
+            rows_loaded,
             errors_seen: tally.errors_seen,
             first_error: tally.first_error,
             last_error: tally.last_error,
-            changes: self.changes(evolved, segments),
+            changes,
         })
     }
 

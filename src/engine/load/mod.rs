@@ -25,6 +25,7 @@ mod options;
 mod plan;
 mod projection;
 mod reading;
+mod rejected;
 mod scan;
 mod shape;
 mod stretch;
@@ -38,6 +39,7 @@ pub use importer::{Imported, Importer};
 pub(super) use infer::{INFER_SCHEMA, template_columns};
 pub use options::{check_table_defaults, chosen_format, copy_options, file_format, format_options, qualify_format};
 use reading::{Run, joined, spawn};
+pub use rejected::{RejectedRow, Route};
 pub(super) use scan::staged_files;
 pub use scan::{Fields, FileScan, Files};
 use tokio_util::sync::CancellationToken;
@@ -80,6 +82,8 @@ pub struct Loaded {
     /// A file, and a field of it that only its padding kept from a column.
     pub padded_field: Option<(String, String)>,
     segments: Vec<Arc<Segment>>,
+    /// Adds the rejected rows.
+    rejections: Option<Change>,
     /// The importer that wrote the segments, if the files made the table evolve.
     evolved: Option<Importer>,
 }
@@ -181,7 +185,8 @@ impl Loader {
         // The threads that were stopped by another's error must not hide it.
         outcomes.sort_by_key(|outcome| outcome.as_ref().is_err_and(|error| error.code() == Code::CANCELED));
         let (valueless_file, padded_field) = (run.valueless_file.into_inner(), run.padded_field.into_inner());
-        let mut all = Loaded { evolved, valueless_file, padded_field, ..Loaded::default() };
+        let rejections = run.rejections.into_inner().into_change(self.table)?;
+        let mut all = Loaded { rejections, evolved, valueless_file, padded_field, ..Loaded::default() };
         for outcome in outcomes {
             let Loaded { loads, segments, .. } = outcome?;
             all.loads.extend(loads);
@@ -192,13 +197,13 @@ impl Loader {
     }
 
     /// The changes that add the rows and record the files.
-    pub fn changes(&self, Loaded { loads, segments, evolved, .. }: Loaded) -> Vec<Change> {
+    pub fn changes(&self, Loaded { loads, segments, rejections, evolved, .. }: Loaded) -> Vec<Change> {
         let store = &self.importer.store;
         let expiry = store.snapshot().load_history(self.table).expire(store.clock.now());
         let record = (!loads.is_empty()).then_some(HistoryChange::Record { loads, forced: self.force });
         let history = record.into_iter().flat_map(|record| expiry.clone().into_iter().chain([record]));
         let mut changes = self.importer.changes(evolved.as_ref(), segments);
-        changes.extend(history.map(|change| Change::History(self.table, change)));
+        changes.extend(history.map(|change| Change::History(self.table, change)).chain(rejections));
         changes
     }
 

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::file_rows::{FileRows, PendingRows};
 use super::metadata::FileFacts;
+use super::rejected::{FirstBadRows, Rejections};
 use super::stretch::Stretch;
 use super::{Importer, unless_canceled};
 use crate::engine::Progress;
@@ -29,6 +30,7 @@ pub(super) struct Run<'a> {
     pub valueless_file: OnceLock<String>,
     /// The first file with a field that only its padding keeps from a column, and that field.
     pub padded_field: OnceLock<(String, String)>,
+    pub rejections: Mutex<Rejections>,
     idle_cores: AtomicIsize,
 }
 
@@ -41,6 +43,7 @@ pub(super) struct Tally {
     pub errors_seen: u64,
     pub first_error: Option<RowError>,
     pub last_error: Option<RowError>,
+    pub bad_rows: FirstBadRows,
     /// Whether the file could not be read to its end.
     pub is_broken: bool,
     /// Whether anything was read that is not NULL.
@@ -84,6 +87,7 @@ impl<'a> Run<'a> {
             stop: canceled.child_token(),
             valueless_file: OnceLock::new(),
             padded_field: OnceLock::new(),
+            rejections: Mutex::default(),
             idle_cores: (cores() as isize - threads as isize).into(),
         }
     }
@@ -112,6 +116,7 @@ impl Tally {
 
     fn add_errors(&mut self, errors: &[RowError]) {
         self.errors_seen += errors.len() as u64;
+        self.bad_rows.add(errors);
         self.first_error = self.first_error.iter().chain(errors.first()).min_by_key(|error| error.row).cloned();
         self.last_error = self.last_error.iter().chain(errors.last()).max_by_key(|error| error.row).cloned();
     }

@@ -18,7 +18,7 @@ use super::queue::{OVERLOADED, WRONG_KIND_OF_PIPE};
 use super::state::{NOT_RUNNING, definition, is_paused, table_of, unless_stopped};
 use super::usage::{self, Amounts};
 use crate::catalog::{Object, ObjectId};
-use crate::engine::load::{Imported, Importer, blocking};
+use crate::engine::load::{Imported, Importer, Route, blocking};
 use crate::engine::{Engine, Progress};
 use crate::storage::{Change, Draft, Record, Snapshot, conflict};
 use crate::types::limits::{CHANNEL_IDLE_DAYS, MAX_APPEND_ATTEMPTS, MAX_CHANNELS_PER_PIPE};
@@ -265,7 +265,7 @@ pub async fn append(engine: &Arc<Engine>, pipe: ObjectId, place: &Place, ndjson:
     let _appending = engine.pipes.appends.begin(pipe, &place.channel);
     let received_on = engine.store.clock.now();
     for _ in 0..MAX_APPEND_ATTEMPTS {
-        let imported = import(engine, pipe, ndjson.clone()).await?;
+        let imported = import(engine, pipe, key(&place.channel), ndjson.clone()).await?;
         let bytes = ndjson.len() as u64;
         let amounts = Amounts { files_inserted: 0, bytes_inserted: bytes, bytes_billed: bytes };
         match engine.store.commit(|draft| commit(draft, pipe, place, imported, amounts, received_on)).await {
@@ -284,12 +284,14 @@ pub(super) fn importer(engine: &Engine, snapshot: &Snapshot, object: &Object) ->
     Importer::for_pipe(engine, snapshot, table.map_or(object, Arc::as_ref), &pipe.copy)
 }
 
-async fn import(engine: &Arc<Engine>, pipe: ObjectId, ndjson: Bytes) -> Result<Imported> {
+async fn import(engine: &Arc<Engine>, pipe: ObjectId, channel: String, ndjson: Bytes) -> Result<Imported> {
     let engine = Arc::clone(engine);
     blocking(move |canceled| {
         let snapshot = engine.store.snapshot();
         let object = check_pipe(&snapshot, pipe)?;
-        importer(&engine, &snapshot, object)?.import_bytes(&object.name, &ndjson, &Progress::default(), canceled)
+        let route = Route { pipe: Some(object.name.clone()), channel: Some(channel), file: None };
+        let importer = importer(&engine, &snapshot, object)?;
+        importer.import_bytes(&object.name, &route, &ndjson, &Progress::default(), canceled)
     })
     .await
 }

@@ -16,7 +16,7 @@ pub mod usage;
 
 pub use activity::{Activity, Step, Trouble};
 use chrono::{DateTime, SecondsFormat};
-pub use source::Source;
+pub use source::{Source, is_hidden};
 
 /// A time in nanoseconds, as Snowpipe writes it in JSON.
 pub fn iso_time(nanos: i128) -> String {

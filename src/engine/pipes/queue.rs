@@ -10,7 +10,7 @@ use crate::catalog::{Object, ObjectId};
 use crate::engine::load::{Loader, blocking};
 use crate::engine::{Engine, Execution, Outcome};
 use crate::stage::StagedFile;
-use crate::storage::{Change, Draft, PipeFile, Store};
+use crate::storage::{Change, Draft, PipeFile, PipeFiles, Store};
 use crate::syntax::options::{OptionValue, Options, invalid_value};
 use crate::types::convert::convert;
 use crate::types::limits::{MAX_QUEUED_FILES, PIPE_REFRESH_DAYS};
@@ -101,13 +101,10 @@ pub(in crate::engine) async fn refresh(execution: &Execution, object: &Object, o
     let prefix =
         options.get("PREFIX").and_then(OptionValue::as_str).unwrap_or_default().trim_start_matches('/').to_owned();
     let modified_after = modified_after(execution, options)?;
-    let (location, earliest) = (source.location.clone(), execution.environment().now - midnight(PIPE_REFRESH_DAYS));
+    let (location, now) = (source.location.clone(), execution.environment().now);
     let unloaded = blocking(move |_| {
         let (known, history) = (snapshot.pipe_files(id), snapshot.load_history(loader.table));
-        let is_old = |file: &StagedFile| match known.get(&file.stored_path) {
-            Some(PipeFile::Present { seen_on, stamp }) => seen_on < earliest && !file.stamp.was_written_since(stamp),
-            _ => false,
-        };
+        let is_old = |file: &StagedFile| is_too_old_to_refresh(known, file, now);
         let mut files =
             source.list(|path| known.can_queue(path) && source.location.path_from_here(path).starts_with(&prefix))?;
         files.retain(|file| {
@@ -119,6 +116,11 @@ pub(in crate::engine) async fn refresh(execution: &Execution, object: &Object, o
     let queued = execution.engine.store.commit(|draft| add(draft, id, unloaded)).await?;
     let rows = queued.iter().map(|stored_path| vec![location.path_from_here(stored_path).into(), "SENT".into()]);
     Ok(Rows::from_values(refresh_columns(), rows)?.into())
+}
+
+pub fn is_too_old_to_refresh(known: &PipeFiles, file: &StagedFile, now: i128) -> bool {
+    let Some(PipeFile::Present { seen_on, stamp }) = known.get(&file.stored_path) else { return false };
+    seen_on < now - midnight(PIPE_REFRESH_DAYS) && !file.stamp.was_written_since(stamp)
 }
 
 fn modified_after(execution: &Execution, options: &Options) -> Result<i128> {

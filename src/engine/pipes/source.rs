@@ -37,3 +37,8 @@ impl Source {
         if from_stage.starts_with(&here) { from_stage } else { join(&here) }
     }
 }
+
+/// Editors and copying tools write under such names before they rename.
+pub fn is_hidden(stored_path: &str) -> bool {
+    stored_path.rsplit('/').next().is_some_and(|name| name.starts_with('.'))
+}

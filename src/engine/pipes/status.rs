@@ -41,6 +41,12 @@ pub fn defect(engine: &Engine, snapshot: &Snapshot, object: &Object) -> Option<S
     })
 }
 
+/// The fault that the pipe met when it last loaded or looked for files.
+pub fn stall(engine: &Engine, object: &Object) -> Option<Trouble> {
+    let mut troubles = engine.pipes.of(object.id).troubles;
+    troubles.remove(&Step::Loading).or(troubles.remove(&Step::Listing))
+}
+
 fn stalled_state(error: &Error) -> &'static str {
     match error.code() {
         Code::INTERNAL => "STALLED_INTERNAL_ERROR",
@@ -57,7 +63,8 @@ pub fn status(
     channel: Option<String>,
 ) -> Result<serde_json::Value> {
     let Recent { troubles, received_on, forwarded, pulled_on } = engine.pipes.of(object.id);
-    let stall = troubles.get(&Step::Loading).or(troubles.get(&Step::Listing));
+    let stall = stall(engine, object);
+    let stall = stall.as_ref();
     let halt = defect(engine, snapshot, object)
         .or_else(|| stall.map(|stall| Stop { state: stalled_state(&stall.error), error: stall.error.clone() }));
     let state = match &halt {

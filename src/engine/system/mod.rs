@@ -2,12 +2,14 @@
 
 mod clock;
 mod copy_history;
+mod diagnosis;
 mod get_ddl;
 mod information_schema;
 mod pipe_usage;
 mod pipes;
 mod query_history;
 mod refresh_history;
+mod rejected_rows;
 pub(super) mod result_scan;
 mod safekeeping;
 mod storage;
@@ -21,8 +23,9 @@ use super::access::roles;
 use super::{Execution, running};
 use crate::catalog::{ACCOUNTADMIN, Object};
 use crate::functions::{Call, Typed};
+use crate::syntax::parse_name;
 use crate::types::limits::{DEFAULT_HISTORY_ROWS, MAX_HISTORY_ROWS};
-use crate::types::{Code, Error, Result, Rows, SqlType, privilege};
+use crate::types::{Code, Error, ObjectName, Result, Rows, SqlType, privilege};
 
 /// Work with side effects. Its answer is the function's value.
 pub(super) type Action = BoxFuture<'static, Result<String>>;
@@ -98,14 +101,20 @@ const TABLE_FUNCTIONS: &[SystemTableFunction] = &[
     query_history::BY_SESSION,
     query_history::BY_USER,
     refresh_history::REFRESH_HISTORY,
+    rejected_rows::FUNCTION,
     tasks::DEPENDENTS,
     tasks::history::COMPLETE_GRAPHS,
     tasks::history::CURRENT_GRAPHS,
     tasks::history::TASK_HISTORY,
 ];
 
-const READING_FUNCTIONS: &[ReadingFunction] =
-    &[super::load::INFER_SCHEMA, super::load::VALIDATE, pipes::VALIDATE_PIPE_LOAD];
+const READING_FUNCTIONS: &[ReadingFunction] = &[
+    diagnosis::EXPLAIN_PIPE,
+    diagnosis::EXPLAIN_TASK,
+    super::load::INFER_SCHEMA,
+    super::load::VALIDATE,
+    pipes::VALIDATE_PIPE_LOAD,
+];
 
 const ACCOUNT_USAGE_VIEWS: &[(&str, AccountView)] = &[
     ("COPY_HISTORY", copy_history::account_copy_history),
@@ -158,6 +167,12 @@ pub(super) fn account_usage(execution: &Execution, name: &str) -> Option<Result<
 
 pub(super) fn view(name: &str) -> Option<SystemView> {
     VIEWS.iter().find(|(known, _)| *known == name).map(|(_, view)| *view)
+}
+
+/// The name that is a function's only argument.
+fn required_name(call: &Call) -> Result<ObjectName> {
+    let missing = || Error::compilation(Code::TOO_FEW_ARGUMENTS, format!("{} needs the name of an object.", call.name));
+    parse_name(&call.constant_text(0)?.ok_or_else(missing)?, call.settings())
 }
 
 /// The argument that bounds a history's range of times, unless it is left out or NULL.

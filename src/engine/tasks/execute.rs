@@ -81,7 +81,11 @@ fn merged_config(root: &Object, overrides: &str) -> Result<String> {
 }
 
 /// The last attempt of the group, or else of the graph's latest run.
-fn run_to_retry(execution: &Execution, graph: &TaskGraph, group: Option<&str>) -> Result<GraphRun> {
+pub(in crate::engine) fn run_to_retry(
+    execution: &Execution,
+    graph: &TaskGraph,
+    group: Option<&str>,
+) -> Result<GraphRun> {
     let refused = |reason: &str| {
         Error::new(
             CANNOT_EXECUTE,

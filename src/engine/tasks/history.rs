@@ -3,6 +3,8 @@
 //! Runs outlive their tasks, so they are records of the account. Their keys start with the time at which their graph
 //! was first scheduled, which puts the oldest first and keeps the attempts and the tasks of one run together.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -176,6 +178,16 @@ impl TaskRun {
 
     pub fn save(&self) -> Result<Change> {
         Change::put_record(ObjectId::NONE, format!("{}/{}", self.run.attempt.key(), self.run.task.0), self)
+    }
+
+    /// The latest run of each of these tasks that has had one.
+    pub fn latest_of(snapshot: &Snapshot, tasks: impl IntoIterator<Item = ObjectId>) -> Result<HashMap<ObjectId, Run>> {
+        let mut wanted: HashSet<_> = tasks.into_iter().collect();
+        let task_in = |key: &str| key.rsplit('/').next()?.parse().ok().map(ObjectId);
+        let keys = snapshot.record_keys::<Self>(ObjectId::NONE).rev();
+        let latest = keys.filter(|key| task_in(key).is_some_and(|task| wanted.remove(&task)));
+        let runs = latest.filter_map(|key| snapshot.record::<Self>(ObjectId::NONE, key).transpose());
+        runs.map(|found| found.map(|Self { run, .. }| (run.task, run))).collect()
     }
 
     /// The runs of all attempts in the group of this one, earlier attempts first.

@@ -41,11 +41,12 @@ pub struct TaskContext {
 impl TaskContext {
     /// Whether the WHEN clause, if there is one, is true of `snapshot`.
     pub async fn condition_holds(self: &Arc<Self>, engine: &Arc<Engine>, snapshot: Arc<Snapshot>) -> Result<bool> {
-        let Some(condition) = self.task.as_task().and_then(|task| task.condition.as_ref()) else { return Ok(true) };
+        if self.task.as_task().is_none_or(|task| task.condition.is_none()) {
+            return Ok(true);
+        }
         let mut execution = self.open(engine, CancellationToken::new())?;
         (execution.read_version, execution.snapshot) = (snapshot.version, snapshot);
-        let rows = containing_panics(execution.select(&format!("SELECT ({})::BOOLEAN", condition.text))).await?;
-        Ok(rows.values()? == [[Value::Boolean(true)]])
+        execution.condition_holds(&self.task).await
     }
 
     pub async fn run_body(
@@ -78,6 +79,15 @@ impl TaskContext {
         execution.session.environment.warehouse = self.task.option("WAREHOUSE").map(str::to_owned);
         execution.task = Some(Arc::clone(self));
         Ok(execution)
+    }
+}
+
+impl Execution {
+    /// Whether the task's WHEN clause, if it has one, is true.
+    pub(in crate::engine) async fn condition_holds(&mut self, task: &Object) -> Result<bool> {
+        let Some(condition) = task.as_task().and_then(|task| task.condition.as_ref()) else { return Ok(true) };
+        let rows = containing_panics(self.select(&format!("SELECT ({})::BOOLEAN", condition.text))).await?;
+        Ok(rows.values()? == [[Value::Boolean(true)]])
     }
 }
 

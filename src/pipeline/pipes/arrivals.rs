@@ -60,8 +60,3 @@ impl Arrivals {
         sorted
     }
 }
-
-/// Editors and copying tools write under such names before they rename.
-pub fn is_hidden(stored_path: &str) -> bool {
-    stored_path.rsplit('/').next().is_some_and(|name| name.starts_with('.'))
-}

@@ -11,14 +11,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::arrivals::{Arrivals, Sorted, is_hidden};
+use super::arrivals::{Arrivals, Sorted};
 use super::watcher::{Activity, Hints, Watcher};
 use super::worker::{Backoff, Job, Next};
 use crate::catalog::{Catalog, Object, ObjectId};
 use crate::engine::Engine;
 use crate::engine::load::blocking;
 use crate::engine::pipes::state::{auto_ingests, definition, history_days};
-use crate::engine::pipes::{Source, Step, notification, queue};
+use crate::engine::pipes::{Source, Step, is_hidden, notification, queue};
 use crate::stage::StagedFile;
 use crate::storage::{Change, PipeFile, PipeFiles, Snapshot};
 use crate::types::Result;
