@@ -30,6 +30,7 @@ mod objects;
 mod outcome;
 mod outer_joins;
 mod outline;
+mod overview;
 mod owner;
 mod pauses;
 pub mod pipes;

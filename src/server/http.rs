@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::header::{HOST, ORIGIN};
+use axum::http::header::{CONTENT_SECURITY_POLICY, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -30,7 +30,8 @@ pub async fn serve(listener: TcpListener, engine: Arc<Engine>, transport: Transp
         .layer(from_fn_with_state(is_open, refuse_other_hosts))
         // These carry their own secret, and reach us through tunnels and proxies under any name.
         .merge(snowpipe::secret_routes(context))
-        .layer(from_fn(refuse_other_origins));
+        .layer(from_fn(refuse_other_origins))
+        .layer(map_response(keep_inert));
     // Of listeners that are not its own, axum gives the client's address only for a tapped one.
     let listener = HttpListener::new(listener, transport).tap_io(|_| {});
     axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>())
@@ -54,6 +55,14 @@ async fn refuse_other_hosts(State(is_open): State<bool>, request: Request, next:
         return next.run(request).await;
     }
     (StatusCode::FORBIDDEN, "The Host header must name localhost or an IP address.\n").into_response()
+}
+
+/// Staged files and results come from the same origin as the console, so a browser must never run them as a page.
+async fn keep_inert(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.entry(CONTENT_SECURITY_POLICY).or_insert(HeaderValue::from_static("default-src 'none'; sandbox"));
+    response
 }
 
 /// A browser says which site's page is making a request. Other clients say nothing.

@@ -1,5 +1,6 @@
 //! The protocols that clients speak. What a statement means is the engine's business alone.
 
+mod console;
 pub mod http;
 mod metrics;
 pub mod postgres;

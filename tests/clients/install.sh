@@ -9,6 +9,7 @@ sqllogictest_version=0.29.1
 mkdir -p "$tools"
 
 debian=(
+  chromium
   libpostgresql-jdbc-java
   odbc-postgresql
   postgresql # psql, and a peer in bench/

@@ -4,6 +4,7 @@
 mod accidents;
 mod cli;
 mod concurrency;
+mod console;
 mod csv_reader;
 mod document_readers;
 mod durability;

@@ -24,6 +24,8 @@ use crate::types::{Code, Error, Result};
 const SESSION_GONE: Code = Code::new(390_111, "08001");
 const TOKEN_EXPIRED: Code = Code::new(390_112, "08001");
 const TOO_MANY_SESSIONS: Code = Code::new(390_100, "53300");
+/// A page cannot choose its User-Agent.
+const CONSOLE_HEADER: &str = "thawdb-console";
 
 /// What a driver can do, by its own account of itself.
 #[derive(Clone, Copy)]
@@ -31,6 +33,8 @@ pub struct Driver {
     pub reads_arrow: bool,
     /// It reaches a plain HTTP store only by a URL for each file.
     pub needs_file_urls: bool,
+    /// It is our own console, which shows values as they are sent, and notices too.
+    pub is_console: bool,
 }
 
 impl Driver {
@@ -40,7 +44,11 @@ impl Driver {
         let (name, version) = agent.split_once('/').unwrap_or_default();
         let major = version.split('.').next().and_then(|major| major.parse::<u32>().ok()).unwrap_or_default();
         let is_python = agent.contains("Python");
-        Self { reads_arrow: is_python, needs_file_urls: name == "Go" || (name == "PythonConnector" && major < 5) }
+        Self {
+            reads_arrow: is_python,
+            needs_file_urls: name == "Go" || (name == "PythonConnector" && major < 5),
+            is_console: headers.contains_key(CONSOLE_HEADER),
+        }
     }
 }
 

@@ -4,10 +4,23 @@ use std::borrow::Cow;
 
 use super::columns::{OFFSET_BIAS, WireType, as_text, in_units};
 use crate::types::number::Decimal;
+use crate::types::render::render;
 use crate::types::{ColumnReader, Error, Result, Rows, Settings, SqlType, Value};
 
 /// `booleans` are the words for false and true.
 pub fn encode(rows: &Rows, booleans: [&'static str; 2], settings: &Settings) -> Result<Vec<u8>> {
+    encode_with(rows, |value, sql| cell(value, sql, booleans, settings))
+}
+
+/// In the session's output formats.
+pub fn encode_shown(rows: &Rows, settings: &Settings) -> Result<Vec<u8>> {
+    encode_with(rows, |value, sql| match value {
+        Value::Null => Ok(None),
+        value => render(&value, sql, settings).map(|text| Some(text.into())),
+    })
+}
+
+fn encode_with(rows: &Rows, cell: impl Fn(Value<'_>, SqlType) -> Result<Option<Cow<'_, str>>>) -> Result<Vec<u8>> {
     let (mut out, mut cells) = (Vec::new(), Vec::new());
     for batch in &rows.batches {
         let readers = batch.columns().iter().zip(&rows.columns).map(|(array, it)| ColumnReader::new(array, it.sql()));
@@ -15,7 +28,7 @@ pub fn encode(rows: &Rows, booleans: [&'static str; 2], settings: &Settings) -> 
         for row in 0..batch.num_rows() {
             cells.clear();
             for reader in &readers {
-                cells.push(cell(reader.value(row), reader.sql_type(), booleans, settings)?);
+                cells.push(cell(reader.value(row), reader.sql_type())?);
             }
             if !out.is_empty() {
                 out.push(b',');

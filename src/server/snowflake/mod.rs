@@ -30,6 +30,8 @@ use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use bytes::Bytes;
+pub(super) use clients::Caller;
+pub(super) use reply::{Reply, success};
 use serde::de::DeserializeOwned;
 
 use super::snowpipe;
@@ -38,7 +40,7 @@ use crate::engine::Engine;
 use crate::types::limits::{DRIVER_SWEEP_INTERVAL, MAX_RESULT_WAIT};
 use crate::types::{Code, Error, Result};
 
-type Context = Arc<Port>;
+pub(super) type Context = Arc<Port>;
 
 pub(super) struct Port {
     engine: Arc<Engine>,
@@ -80,6 +82,7 @@ pub(super) fn routes(engine: Arc<Engine>, snowpipe: snowpipe::Context, transport
         .route("/api/v2/statements", post(sql_api::submit))
         .route("/api/v2/statements/{id}", get(sql_api::result))
         .route("/api/v2/statements/{id}/cancel", post(sql_api::cancel))
+        .merge(super::console::routes(context.engine.is_open()))
         .with_state(context)
 }
 
@@ -115,7 +118,7 @@ fn is_same_secret(ours: &str, theirs: &str) -> bool {
 }
 
 /// A request's body, within the port's limits and without its Content-Encoding.
-struct Payload(Bytes);
+pub(super) struct Payload(Bytes);
 
 impl FromRequest<Context> for Payload {
     type Rejection = Response;
@@ -128,7 +131,7 @@ impl FromRequest<Context> for Payload {
 
 impl Payload {
     /// The error says only where the fault is, since the text there may be a password.
-    fn json<T: DeserializeOwned>(self) -> Result<T> {
+    pub fn json<T: DeserializeOwned>(self) -> Result<T> {
         serde_json::from_slice(&self.0).map_err(|cause| {
             bad_request(format_args!("its JSON is unexpected at line {}, column {}", cause.line(), cause.column()))
         })

@@ -24,6 +24,8 @@ pub enum Format {
     Json,
     /// The SQL API's, which spells out booleans.
     ApiJson,
+    /// The console's, in which each value is the text that a person reads.
+    Shown,
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +75,7 @@ impl Spool {
             Format::Arrow => arrow_chunk::encode(rows, settings)?,
             Format::Json => json_chunk::encode(rows, ["0", "1"], settings)?,
             Format::ApiJson => json_chunk::encode(rows, ["false", "true"], settings)?,
+            Format::Shown => json_chunk::encode_shown(rows, settings)?,
         };
         self.chunks.push(Chunk { rows: rows.row_count(), length: encoded.len(), offset: self.length });
         self.length += encoded.len() as u64;

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::clients::{Caller, Client};
+use super::clients::{Caller, Client, Driver};
 use super::columns::row_type;
 use super::queries::{Query, stop};
 use super::reply::{Failure, Reply, code_of, merged, message_of, success};
@@ -78,7 +78,11 @@ fn job(client: &Client, request: QueryRequest) -> Result<Job> {
         bindings: bindings::read(request.bindings.unwrap_or_default(), &client.session.settings())?,
         settings: parameters::read(sent),
         describes_only: request.describe_only == Some(true),
-        format: if client.driver.reads_arrow { Format::Arrow } else { Format::Json },
+        format: match client.driver {
+            Driver { is_console: true, .. } => Format::Shown,
+            Driver { reads_arrow: true, .. } => Format::Arrow,
+            _ => Format::Json,
+        },
     })
 }
 
@@ -134,6 +138,10 @@ async fn describe(
     if let Some(stats) = &finished.stats {
         data["stats"] = stats.clone();
     }
+    if client.driver.is_console {
+        data["notices"] = client.session.take_notices().into();
+        data["inTransaction"] = client.session.in_transaction().into();
+    }
     if !finished.children.is_empty() {
         data["resultIds"] = finished.children.iter().map(|(id, _)| id).join(",").into();
         data["resultTypes"] = finished.children.iter().map(|(_, type_id)| type_id).join(",").into();
@@ -150,6 +158,7 @@ async fn rows(client: &Client, query: &Query, spool: &Spool, url: &str) -> Resul
     let first = spool.read(0).await?;
     let mut data = match spool.format {
         Format::Json => json!({ "queryResultFormat": "json", "rowset": json_chunk::decode(&first)? }),
+        Format::Shown if client.driver.is_console => json!({ "rowset": json_chunk::decode(&first)? }),
         Format::Arrow if client.driver.reads_arrow => {
             json!({ "queryResultFormat": "arrow", "rowsetBase64": BASE64_STANDARD.encode(first) })
         }

@@ -5,6 +5,7 @@
 
 mod block;
 mod fragment;
+pub mod mentions;
 pub(super) mod nesting;
 mod parser;
 
