@@ -63,7 +63,13 @@ pub(super) async fn run(execution: &mut Execution, copy: &CopyInto) -> Result<Ou
     let (loader, names) = (Arc::new(Loader::for_copy(execution, copy)?), named_files(copy)?);
     let (is_named, validation) = (names.is_some(), Validation::among(&copy.options)?);
     copy.transformation.iter().try_for_each(|it| execution.notice_unlisted_functions(it))?;
+    if loader.detects_formats() {
+        execution.notice_auto_type();
+    }
     let found = execution.interrupt.guard(find(&loader, names)).await?;
+    if !is_named {
+        execution.notice_sibling_folder(&loader.location, found.iter().map(|file| file.stored_path.as_str()));
+    }
     let Selection { candidates, claims, skipped, uncertain_files } =
         select(execution, &loader, found, validation).await?;
     if uncertain_files > 0 {
@@ -78,15 +84,19 @@ pub(super) async fn run(execution: &mut Execution, copy: &CopyInto) -> Result<Ou
     let (shared, progress) = (Arc::clone(&loader), Arc::clone(execution.progress()));
     let load = blocking(move |canceled| shared.load(&candidates, &progress, canceled));
     let loaded = execution.interrupt.guard(load).await?;
+    loaded.doubts.notices(&loader, copy).into_iter().for_each(|text| execution.notice(text));
     notice_rowless(execution, &loaded.loads);
     if let Some(name) = loaded.valueless_file.as_ref().filter(|_| copy.transformation.is_none()) {
         execution
             .notice(format!("'{name}' gave only NULLs. If it has values, check that its names match the columns."));
     }
     if let Some((name, field)) = &loaded.padded_field {
-        execution.notice(format!(
-            "Field '{field}' of '{name}' was not loaded. Check TRIM_SPACE and FIELD_OPTIONALLY_ENCLOSED_BY."
-        ));
+        let advice = match loader.reads_csv() {
+            false => "rename it in the file",
+            true if field.contains('"') => "set FIELD_OPTIONALLY_ENCLOSED_BY = '\"'",
+            true => "set TRIM_SPACE = TRUE",
+        };
+        execution.notice(format!("Field '{field}' of '{name}' was not loaded, as its name is padded: {advice}."));
     }
 
     let result = report(execution, &loader, &loaded.loads, if is_named { &skipped } else { &[] })?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Date32Builder, StringViewBuilder};
 
 use super::counts::Counts;
-use super::{Cleaning, Target, TargetColumn, plain_text};
+use super::{Cleaning, Spelling, Target, TargetColumn, plain_text};
 use crate::types::convert::convert;
 use crate::types::limits::MAX_PRECISION;
 use crate::types::number::Decimal;
@@ -36,8 +36,9 @@ pub(super) struct Column<'a> {
     bounds: Bounds,
     /// Whether dates and times are in no set format, so that ISO ones may be read directly.
     detects_format: bool,
-    /// Whether TRIM_SPACE or NULL_IF applies to the members of documents.
+    /// Whether TRIM_SPACE, NULL_IF or a spelling applies to the members of documents.
     cleans: bool,
+    spelling: Option<&'a Spelling>,
     json: JsonParser,
     values: Values,
 }
@@ -53,8 +54,9 @@ impl<'a> Column<'a> {
             _ => Values::Others(ColumnBuilder::new(value_type, rows)),
         };
         let detects_format = target.settings.input_format(column.sql).is_auto();
-        let (bounds, cleans) = (value_type.bounds, target.cleaning != Cleaning::default());
-        Self { target, column, bounds, detects_format, cleans, json: JsonParser::default(), values }
+        let spelling = target.spelling(index).filter(|_| !column.sql.is_semi_structured());
+        let (bounds, cleans) = (value_type.bounds, target.cleaning != Cleaning::default() || spelling.is_some());
+        Self { target, column, bounds, detects_format, cleans, spelling, json: JsonParser::default(), values }
     }
 
     /// Adds the value that `text` spells, or NULL.
@@ -239,7 +241,11 @@ impl<'a> Column<'a> {
             Value::Number(_) if !null_if.is_empty() => is_null(&render(&value, from, &self.target.settings)?),
             _ => false,
         };
-        Ok(if is_null { Value::Null } else { value })
+        Ok(match (value, self.spelling) {
+            _ if is_null => Value::Null,
+            (Value::Text(text), Some(spelling)) => Value::Text(spelling.respell(text)?),
+            (value, _) => value,
+        })
     }
 }
 

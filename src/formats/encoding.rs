@@ -17,6 +17,8 @@ pub enum Charset {
     Standard(&'static Encoding),
     /// An ISO set that the web's standard replaces by a Windows one, which differs only from 0x80 to 0x9F.
     IsoPartOf(&'static Encoding),
+    /// Windows-1252 that was detected and not named. Text that is valid UTF-8 refutes the guess, and so is invalid.
+    GuessedWestern,
     /// `None` takes the order from the mark, and is big-endian without one.
     Utf16 {
         is_little_endian: Option<bool>,
@@ -79,6 +81,7 @@ impl Charset {
             Self::Utf16 { is_little_endian } if is_little(is_little_endian) => standard(web::UTF_16LE),
             Self::Utf16 { .. } => standard(web::UTF_16BE),
             Self::Utf32 { is_little_endian } => Method::Utf32 { is_little: is_little(is_little_endian), held: vec![] },
+            Self::GuessedWestern => Method::Western { held: Vec::new() },
             Self::IsoPartOf(windows) => Method::Table((0..=u8::MAX).map(|byte| iso_character(windows, byte)).collect()),
         };
         Ok(Box::new(Transcoder {
@@ -99,7 +102,10 @@ fn iso_character(windows: &'static Encoding, byte: u8) -> char {
 enum Method {
     Standard(Decoder),
     Table(Vec<char>),
-    /// Holds the bytes of a character that is not yet whole.
+    /// These two hold the bytes of a character that is not yet whole.
+    Western {
+        held: Vec<u8>,
+    },
     Utf32 {
         is_little: bool,
         held: Vec<u8>,
@@ -116,6 +122,21 @@ impl Method {
         };
         match self {
             Self::Table(table) => bytes.iter().for_each(|byte| push(Some(table[usize::from(*byte)]))),
+            Self::Western { held } => {
+                held.extend_from_slice(bytes);
+                let unfinished = held.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+                let rest = held.split_off(held.len() - if is_last { 0 } else { unfinished });
+                for chunk in held.utf8_chunks() {
+                    chunk.valid().chars().for_each(|character| push(character.is_ascii().then_some(character)));
+                    web::WINDOWS_1252
+                        .decode_without_bom_handling(chunk.invalid())
+                        .0
+                        .chars()
+                        .map(Some)
+                        .for_each(&mut push);
+                }
+                *held = rest;
+            }
             Self::Utf32 { is_little, held } => {
                 held.extend_from_slice(bytes);
                 let (units, rest) = held.as_chunks();

@@ -1,6 +1,7 @@
 //! A file format's options, decoded.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -13,7 +14,7 @@ use super::row_error::unreadable_file;
 use super::window::Window;
 use super::xml::{XmlCutter, XmlFormat};
 use super::{Cleaning, Compression, CsvFormat, Input, Reader, RowError, Target, avro};
-use crate::syntax::file_format::format_specs;
+use crate::syntax::file_format::{format_specs, options_for_type};
 use crate::syntax::options::{OptionSpec, OptionValue, Options};
 use crate::types::convert::BinaryFormat;
 use crate::types::limits::READ_WINDOW_BYTES;
@@ -28,6 +29,8 @@ pub enum FileType {
     Avro,
     Orc,
     Parquet(ParquetFormat),
+    /// Each file has its own, which [`FileFormat::inspect`] finds.
+    Auto,
 }
 
 #[derive(Debug, Clone)]
@@ -35,12 +38,14 @@ pub struct FileFormat {
     pub kind: FileType,
     /// TRIM_SPACE and NULL_IF, for the members of documents. CSV applies its own as it splits.
     pub cleaning: Cleaning,
+    /// Those that it was made from.
+    pub(super) options: Arc<Options>,
     /// `None` to detect it.
-    compression: Option<Compression>,
+    pub(super) compression: Option<Compression>,
     /// `None` for UTF-8.
-    charset: Option<Charset>,
+    pub(super) charset: Option<Charset>,
     replace_invalid_characters: bool,
-    skip_byte_order_mark: bool,
+    pub(super) skip_byte_order_mark: bool,
     /// `None` leaves a format to the session.
     date_format: Option<Format>,
     time_format: Option<Format>,
@@ -65,6 +70,10 @@ impl<'a> Chosen<'a> {
         self.given.get(name).and_then(OptionValue::as_str).or_else(default)
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.given.contains_key(name)
+    }
+
     pub fn flag(&self, name: &str) -> bool {
         self.text(name).is_some_and(|text| text.eq_ignore_ascii_case("TRUE"))
     }
@@ -86,6 +95,7 @@ impl FileType {
             Self::Avro => "AVRO",
             Self::Orc => "ORC",
             Self::Parquet(_) => "PARQUET",
+            Self::Auto => "AUTO",
         }
     }
 }
@@ -103,17 +113,26 @@ impl FileFormat {
             }
             "ORC" => FileType::Orc,
             "PARQUET" => FileType::Parquet(ParquetFormat::new(&chosen)),
+            "AUTO" => CsvFormat::new(&options_for_type(options, "CSV")?).map(|_| FileType::Auto)?,
             _ => FileType::Csv(CsvFormat::new(options)?),
         };
-        let time_format = |name| chosen.text(name).map(Format::new).filter(|format| !format.is_auto());
+        // Under AUTO they apply file by file, and what comes of that is in ISO's form.
+        let has_formats = !matches!(kind, FileType::Auto);
+        let time_format = |name| chosen.text(name).map(Format::new).filter(|it| has_formats && !it.is_auto());
         Ok(Self {
             cleaning: match kind {
-                FileType::Csv(_) => Cleaning::default(),
+                FileType::Csv(_) | FileType::Auto => Cleaning::default(),
                 _ => Cleaning { trim_space: chosen.flag("TRIM_SPACE"), null_if: chosen.list("NULL_IF") },
             },
             kind,
+            options: options.clone().into(),
             compression: chosen.text("COMPRESSION").and_then(Compression::from_name),
-            charset: chosen.text("ENCODING").map(Charset::named).transpose()?.flatten(),
+            charset: chosen
+                .text("ENCODING")
+                .filter(|name| has_formats || !name.is_empty())
+                .map(Charset::named)
+                .transpose()?
+                .flatten(),
             replace_invalid_characters: chosen.flag("REPLACE_INVALID_CHARACTERS") || chosen.flag("IGNORE_UTF8_ERRORS"),
             skip_byte_order_mark: chosen.flag("SKIP_BYTE_ORDER_MARK"),
             date_format: time_format("DATE_FORMAT"),
@@ -130,6 +149,10 @@ impl FileFormat {
         }
     }
 
+    pub fn is_auto(&self) -> bool {
+        matches!(self.kind, FileType::Auto)
+    }
+
     /// Whether its files are read out of order, from a footer.
     pub fn reads_ranges(&self) -> bool {
         matches!(self.kind, FileType::Orc | FileType::Parquet(_))
@@ -137,7 +160,7 @@ impl FileFormat {
 
     /// Whether its files are text, whose size counts after decompression.
     pub fn is_text(&self) -> bool {
-        matches!(self.kind, FileType::Csv(_) | FileType::Json(_) | FileType::Xml(_))
+        matches!(self.kind, FileType::Csv(_) | FileType::Json(_) | FileType::Xml(_) | FileType::Auto)
     }
 
     /// The settings under which its values are converted.
@@ -151,7 +174,7 @@ impl FileFormat {
         settings
     }
 
-    /// Reads the file called `name`.
+    /// Reads the file called `name`. A format that may be AUTO is read through [`Self::inspect`].
     pub fn read<'a>(&'a self, name: &str, input: Input<'a>, target: &'a Target) -> Reader<'a> {
         self.read_in_blocks(name, input, target, READ_WINDOW_BYTES)
     }
@@ -184,10 +207,11 @@ impl FileFormat {
             }
             FileType::Orc => Box::new(columnar::open_orc(input, target).map_err(RowError::at_start)?),
             FileType::Parquet(format) => Box::new(format.open(input, target, replaces).map_err(RowError::at_start)?),
+            FileType::Auto => return Err(RowError::at_start(Error::internal("a file was read without an inspection"))),
         })
     }
 
-    fn decompressed<'a>(&self, name: &str, input: Input<'a>) -> io::Result<Stream<'a>> {
+    pub(super) fn decompressed<'a>(&self, name: &str, input: Input<'a>) -> io::Result<Stream<'a>> {
         let file = input.into_stream();
         match self.compression {
             Some(compression) => compression.decompress(file),

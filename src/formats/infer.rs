@@ -37,9 +37,24 @@ impl FileFormat {
         most_rows: u64,
         skips_bad_rows: bool,
     ) -> Result<Vec<FileColumn>, RowError> {
+        if self.is_auto() {
+            return self.describe(name, input, most_rows, skips_bad_rows).map(|description| description.columns);
+        }
         let record = vec![TargetColumn::numbered(1, SqlType::Variant)];
         let target = Target::new("", record, Matching::Record, Settings::default());
-        let cutter = self.cutter(name, input, &target, READ_WINDOW_BYTES)?;
+        self.infer_into(&target, name, input, most_rows, skips_bad_rows)
+    }
+
+    /// The same with a target that takes whole records.
+    pub(super) fn infer_into(
+        &self,
+        target: &Target,
+        name: &str,
+        input: Input,
+        most_rows: u64,
+        skips_bad_rows: bool,
+    ) -> Result<Vec<FileColumn>, RowError> {
+        let cutter = self.cutter(name, input, target, READ_WINDOW_BYTES)?;
         let mut survey = Survey::new(self, cutter.declared());
         if !self.is_text() {
             return Ok(survey.columns);

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::{Arc, OnceLock};
 
-use super::{Chunk, FileColumn, RowError, Target};
+use super::{Chunk, FileColumn, Finding, RowError, Target};
 use crate::stage::RangeReader;
 
 pub(super) type Stream<'a> = Box<dyn Read + Send + 'a>;
@@ -43,6 +43,11 @@ pub(super) trait Cutter<'a>: Send {
     fn declared(&self) -> Vec<FileColumn> {
         Vec::new()
     }
+
+    /// What the file's footer shows to be amiss with the format.
+    fn finding(&self) -> Option<Finding> {
+        None
+    }
 }
 
 pub struct Reader<'a> {
@@ -73,6 +78,17 @@ impl<'a> Reader<'a> {
         Self { cutter: Some(cutter), rows_so_far: Arc::new(0.into()) }
     }
 
+    /// What the file's footer shows to be amiss with the format.
+    pub fn finding(&self) -> Option<Finding> {
+        self.cutter.as_ref()?.as_ref().ok()?.finding()
+    }
+
+    /// The names in the file's header or footer.
+    pub(super) fn names(&self) -> Vec<String> {
+        let cutter = self.cutter.iter().flatten();
+        cutter.flat_map(|cutter| cutter.declared()).map(|column| column.name).collect()
+    }
+
     /// A field of the header that a column would take, but for the spaces or quotes around its name.
     pub fn padded_field(&self, target: &Target) -> Option<String> {
         let is_taken = |name: &str| target.columns.iter().any(|column| target.names_match(&column.name, name));
@@ -80,7 +96,7 @@ impl<'a> Reader<'a> {
             let bare = name.trim_matches(|c: char| c.is_whitespace() || c == '"');
             bare != name && is_taken(bare) && !is_taken(name)
         };
-        self.cutter.as_ref()?.as_ref().ok()?.declared().into_iter().map(|column| column.name).find(is_padded)
+        self.names().into_iter().find(is_padded)
     }
 }
 

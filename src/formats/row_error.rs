@@ -148,6 +148,8 @@ pub(super) fn invalid_utf8(bytes: &[u8]) -> Error {
             _ = write!(shown, "0x{byte:02X}");
         }
     }
-    Error::new(INVALID_UTF8, format!("Invalid UTF8 detected in string '{}'", shown.replace('\0', "0x00")))
-        .with_hint("Convert the file to UTF-8, name a CSV file's ENCODING, or set REPLACE_INVALID_CHARACTERS = TRUE.")
+    Error::new(INVALID_UTF8, format!("Invalid UTF8 detected in string '{}'", shown.replace('\0', "0x00"))).with_hint(
+        "Convert the file to UTF-8, name a CSV file's encoding, such as ENCODING = 'WINDOWS1252', or set \
+             REPLACE_INVALID_CHARACTERS = TRUE.",
+    )
 }

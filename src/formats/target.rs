@@ -1,5 +1,6 @@
 //! The columns that a file is read into.
 
+use super::Spelling;
 use crate::types::limits::{BATCH_ROWS, MAX_CHUNK_FIELDS};
 use crate::types::{Error, Result, Settings, SqlType};
 
@@ -51,12 +52,36 @@ pub struct Target {
     pub cleaning: Cleaning,
     /// Whether a string that is too long for its column is cut, where otherwise it is an error.
     pub truncates: bool,
+    /// Whether names match in spite of the space around them and, if case is ignored, as [`loose_name`] has them.
+    pub has_loose_names: bool,
+    /// How one file writes the values of each column, or of each field for [`Matching::Record`]. Usually empty.
+    pub spellings: Vec<Option<Spelling>>,
+}
+
+/// `ORDER_ID` for ` Order ID`.
+pub(super) fn loose_name(name: &str) -> String {
+    name.trim().to_uppercase().replace([' ', '-'], "_")
 }
 
 impl Target {
     pub fn new(table_name: &str, columns: Vec<TargetColumn>, matching: Matching, settings: Settings) -> Self {
         let (table_name, cleaning) = (table_name.to_owned(), Cleaning::default());
-        Self { table_name, columns, matching, expected_fields: None, settings, cleaning, truncates: false }
+        let (truncates, has_loose_names, spellings) = (false, false, Vec::new());
+        Self {
+            table_name,
+            columns,
+            matching,
+            expected_fields: None,
+            settings,
+            cleaning,
+            truncates,
+            has_loose_names,
+            spellings,
+        }
+    }
+
+    pub(super) fn spelling(&self, index: usize) -> Option<&Spelling> {
+        self.spellings.get(index)?.as_ref()
     }
 
     /// How errors name the column of this index: `"ORDERS"["TOTAL":3]`.
@@ -68,7 +93,12 @@ impl Target {
     /// Whether a column called `column` takes the field called `field`.
     pub fn names_match(&self, column: &str, field: &str) -> bool {
         let upper = |name| str::chars(name).flat_map(char::to_uppercase);
-        column == field || (self.matching == Matching::Name { ignores_case: true } && upper(column).eq(upper(field)))
+        match (self.matching == Matching::Name { ignores_case: true }, self.has_loose_names) {
+            _ if column == field => true,
+            (true, true) => loose_name(column) == loose_name(field),
+            (true, false) => upper(column).eq(upper(field)),
+            (false, is_loose) => is_loose && column == field.trim(),
+        }
     }
 
     /// Which of a file's named fields the column of this index takes.

@@ -1,5 +1,9 @@
 //! The options of a file format, whether it is an object or written out in a stage or a COPY.
 
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+
 use super::options::OptionKind::{Any, Boolean, Choice, Integer, Text, TextList};
 use super::options::{OptionSpec, OptionValue, Options, check_options, invalid_value};
 use crate::types::Result;
@@ -13,7 +17,8 @@ const fn compression(choices: &'static [&'static str]) -> OptionSpec {
 }
 
 pub const FORMAT_NAME: OptionSpec = OptionSpec::new("FORMAT_NAME", Any, "");
-const TYPE: OptionSpec = OptionSpec::new("TYPE", Choice(&["CSV", "JSON", "AVRO", "ORC", "PARQUET", "XML"]), "CSV");
+const TYPE: OptionSpec =
+    OptionSpec::new("TYPE", Choice(&["CSV", "JSON", "AVRO", "ORC", "PARQUET", "XML", "AUTO"]), "CSV");
 const COMPRESSION: OptionSpec =
     compression(&["AUTO", "GZIP", "BZ2", "BROTLI", "ZSTD", "DEFLATE", "RAW_DEFLATE", "NONE"]);
 const FILE_EXTENSION: OptionSpec = OptionSpec::new("FILE_EXTENSION", Text, "");
@@ -111,6 +116,21 @@ const XML_OPTIONS: &[OptionSpec] = &[
     SKIP_BYTE_ORDER_MARK,
 ];
 
+/// Ours: under `TYPE = AUTO`, whether `1,234` has decimals.
+pub const DECIMAL_SEPARATOR: &str = "THAW_DECIMAL_SEPARATOR";
+
+/// `TYPE = AUTO` has the options of every type. Those that it detects have no default.
+static AUTO_OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
+    const DETECTED: &str = "RECORD_DELIMITER FIELD_DELIMITER SKIP_HEADER PARSE_HEADER ESCAPE ESCAPE_UNENCLOSED_FIELD \
+        TRIM_SPACE FIELD_OPTIONALLY_ENCLOSED_BY SKIP_BLANK_LINES ENCODING STRIP_OUTER_ARRAY USE_LOGICAL_TYPE";
+    let all = [CSV_OPTIONS, JSON_OPTIONS, PARQUET_OPTIONS, XML_OPTIONS].into_iter().flatten().unique_by(|it| it.name);
+    let own = |spec: &OptionSpec| match DETECTED.split(' ').contains(&spec.name) {
+        true => OptionSpec { default: "", ..*spec },
+        false => *spec,
+    };
+    all.map(own).chain([OptionSpec::new(DECIMAL_SEPARATOR, Choice(&[".", ","]), "")]).collect()
+});
+
 /// The options that a format has, which depend on its TYPE.
 pub fn format_specs(options: &Options) -> Result<&'static [OptionSpec]> {
     let format_type = options.get(TYPE.name).map(|value| TYPE.check(value)).transpose()?;
@@ -120,7 +140,25 @@ pub fn format_specs(options: &Options) -> Result<&'static [OptionSpec]> {
         Some("ORC") => ORC_OPTIONS,
         Some("PARQUET") => PARQUET_OPTIONS,
         Some("XML") => XML_OPTIONS,
+        Some("AUTO") => AUTO_OPTIONS.as_slice(),
         _ => CSV_OPTIONS,
+    })
+}
+
+/// A format of this TYPE, with those of the options that it has.
+pub fn options_for_type(options: &Options, format_type: &str) -> Result<Options> {
+    let mut options = options.clone();
+    options.insert(TYPE.name.into(), OptionValue::Bare(format_type.into()));
+    let specs = format_specs(&options)?;
+    options.retain(|name, _| specs.iter().any(|spec| spec.name == name));
+    Ok(options)
+}
+
+/// Whether the options are those of a format with `TYPE = AUTO`, or hold such a format.
+pub fn has_auto_type(options: &Options) -> bool {
+    options.iter().any(|(name, value)| match value {
+        OptionValue::Group(inner) => name.ends_with("FILE_FORMAT") && has_auto_type(inner),
+        _ => name == TYPE.name && value.as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("AUTO")),
     })
 }
 

@@ -245,7 +245,7 @@ fn a_load_that_may_not_be_what_was_meant_raises_a_notice() {
         [
             "'a.json' gave only NULLs. If it has values, check that its names match the columns.",
             "Snowflake does not list ABS among the functions that a COPY may call.",
-            "Field ' b' of 'b.csv' was not loaded. Check TRIM_SPACE and FIELD_OPTIONALLY_ENCLOSED_BY."
+            "Field ' b' of 'b.csv' was not loaded, as its name is padded: set TRIM_SPACE = TRUE."
         ]
     );
 }

@@ -28,6 +28,8 @@ pub struct StageQuery<'a> {
     /// Each `$n` and each METADATA$ name that the statement mentions anywhere.
     pub positions: BTreeSet<usize>,
     pub metadata: BTreeSet<String>,
+    /// Whether it has a path into `$1`, such as `$1:name` or `$1[0]`.
+    pub takes_members: bool,
 }
 
 /// Rows that no table holds: those of staged files, or of an earlier result.
@@ -90,13 +92,27 @@ impl Binder<'_> {
 
     fn stage_query(&self, path: StagePath) -> StageQuery<'_> {
         let (mut cursor, mut positions, mut metadata) = (self.source.cursor(), BTreeSet::new(), BTreeSet::new());
-        for token in std::iter::from_fn(|| Some(cursor.next_token()).filter(|token| *token != Token::EOF)) {
-            let Token::Word(word) = token else { continue };
+        let mut takes_members = false;
+        loop {
+            let word = match cursor.next_token() {
+                Token::EOF => break,
+                Token::Word(word) => word,
+                _ => continue,
+            };
+            takes_members |= word.value == "$1" && matches!(cursor.peek_token(0), Token::Colon | Token::LBracket);
             let position = word.value.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok());
             positions.extend(position.filter(|position| (1..=MAX_STAGED_COLUMNS).contains(position)));
             metadata.extend(Some(word.value.to_uppercase()).filter(|name| name.starts_with("METADATA$")));
         }
-        StageQuery { environment: self.environment, path, format: None, pattern: None, positions, metadata }
+        StageQuery {
+            environment: self.environment,
+            path,
+            format: None,
+            pattern: None,
+            positions,
+            metadata,
+            takes_members,
+        }
     }
 
     pub(in crate::binder) fn staged(&self, files: StagedRelation) -> Result<Relation> {

@@ -7,7 +7,7 @@ use super::file_rows::FileRows;
 use super::metadata::FileFacts;
 use super::reading::{Run, Tally};
 use super::{Candidate, Importer, Loader, Route, unless_canceled};
-use crate::formats::{FileFormat, Input};
+use crate::formats::{FileFormat, Input, has_footer};
 use crate::stage::Location;
 use crate::storage::{Content, FileLoad, FirstError, LoadStatus};
 use crate::syntax::copy::OnError;
@@ -24,10 +24,14 @@ impl<R: Read> Read for Counted<'_, R> {
 
 /// A staged file, for a reader that records nothing of it.
 pub(super) fn open(location: &Location, format: &FileFormat, stored_path: &str) -> Result<Input<'static>> {
-    match format.reads_ranges() {
+    match reads_ranges(location, format, stored_path) {
         true => location.open_ranges(stored_path).map(Input::Ranges),
         false => location.open(stored_path).map(Input::stream),
     }
+}
+
+fn reads_ranges(location: &Location, format: &FileFormat, stored_path: &str) -> bool {
+    format.reads_ranges() || (format.is_auto() && location.open_ranges(stored_path).is_ok_and(|file| has_footer(&file)))
 }
 
 /// What came of reading a file. The content is an error if the file is missing, unreadable or changed.
@@ -96,7 +100,7 @@ impl Loader {
             Err(error) => return unopened(error),
         };
         let read = |input: Input| importer.read_input(location.path_in_errors(path), input, &facts, run);
-        if importer.format.reads_ranges() {
+        if reads_ranges(location, &importer.format, path) {
             location.open_ranges(path).map_or_else(unopened, |file| {
                 let outcome = read(Input::Ranges(file.clone()))?;
                 read_bytes.fetch_add(file.size(), Ordering::Relaxed);

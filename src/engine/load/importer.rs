@@ -15,7 +15,7 @@ use super::rejected::{Rejections, Route};
 use super::shape::Shape;
 use crate::catalog::{Object, Table};
 use crate::engine::Progress;
-use crate::formats::{FileFormat, Input, RowError};
+use crate::formats::{Category, FileFormat, Input, RowError};
 use crate::storage::{Change, Segment, SegmentWriter, Store, TableWrite};
 use crate::syntax::copy::OnError;
 use crate::syntax::options::{OptionValue, Options};
@@ -120,14 +120,24 @@ impl Importer {
         facts: &FileFacts,
         run: &Run,
     ) -> Result<(Tally, FileRows)> {
-        let blocks = self.format.read(name, input, self.shape.target());
-        if let Some(field) = blocks.padded_field(self.shape.target()) {
+        let (inspection, input) = self.format.inspect(name, input, self.shape.target());
+        let blocks = inspection.read(input);
+        let from_footer = blocks.finding();
+        if let Some(field) = blocks.padded_field(inspection.target()) {
             run.padded_field.get_or_init(|| (name.to_owned(), field));
         }
         let (mut tally, rows) = self.read(blocks, facts, run)?;
         match tally.first_error.take_if(|_| self.on_error == OnError::AbortStatement) {
-            Some(error) => Err(error.raise(name)),
-            None => Ok((tally, rows)),
+            Some(error) => Err(match from_footer {
+                Some(finding) if error.category == Category::Conversion => {
+                    error.raise(name).with_hint(finding.to_string())
+                }
+                _ => inspection.explained(error).raise(name),
+            }),
+            None => {
+                run.doubts.judge(name, &inspection, from_footer, tally.first_error.as_ref());
+                Ok((tally, rows))
+            }
         }
     }
 

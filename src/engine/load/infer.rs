@@ -75,7 +75,9 @@ fn infer_schema(execution: &Execution, call: &Call) -> Result<Reading> {
         most_files: limit(4)? as usize,
         most_rows: limit(5)?,
     };
-    if matches!(inference.format.kind, FileType::Xml(_)) {
+    if inference.format.is_auto() {
+        execution.notice_auto_type();
+    } else if matches!(inference.format.kind, FileType::Xml(_)) {
         return Err(Error::semantic("INFER_SCHEMA does not support XML."));
     }
     Ok(blocking(move |canceled| inference.run(canceled)).boxed())
@@ -104,11 +106,17 @@ impl Inference {
             None => location.list(None)?.into_iter().map(|file| file.stored_path).collect(),
         };
         let (mut columns, mut places) = (Vec::<(FileColumn, Vec<&str>)>::new(), HashMap::new());
-        let mut files_with_columns = 0;
+        let (mut files_with_columns, mut is_csv) = (0, format.as_csv().is_some());
         for path in paths.iter().take(self.most_files) {
             unless_canceled(canceled)?;
             let name = location.path_in_errors(path);
-            let found = format.infer(path, file::open(location, format, path)?, self.most_rows, false);
+            let input = file::open(location, format, path)?;
+            let found = if format.is_auto() {
+                let description = format.describe(path, input, self.most_rows, false);
+                description.inspect(|it| is_csv |= it.is_csv() && !it.columns.is_empty()).map(|it| it.columns)
+            } else {
+                format.infer(path, input, self.most_rows, false)
+            };
             let found = found.map_err(|error| error.raise(name))?;
             files_with_columns += usize::from(!found.is_empty());
             for mut column in found {
@@ -124,7 +132,7 @@ impl Inference {
             }
         }
         columns.iter_mut().for_each(|(column, files)| column.nullable |= files.len() < files_with_columns);
-        let rows = columns.iter().enumerate().map(|(place, (column, files))| self.row(place, column, files));
+        let rows = columns.iter().enumerate().map(|(place, (column, files))| self.row(place, column, files, is_csv));
         let text = |name| ResultColumn::new(name, SqlType::VARCHAR);
         let (nullable, order) =
             (ResultColumn::new("NULLABLE", SqlType::Boolean), ResultColumn::new("ORDER_ID", SqlType::INTEGER));
@@ -134,15 +142,15 @@ impl Inference {
         )
     }
 
-    fn row(&self, place: usize, column: &FileColumn, files: &[&str]) -> Vec<Value<'static>> {
+    fn row(&self, place: usize, column: &FileColumn, files: &[&str], is_csv: bool) -> Vec<Value<'static>> {
         let (name, sql) = (&column.name, spelt(column.settled_type()));
         let is_plain = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
             && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
-        let value = match self.format.as_csv() {
-            Some(_) => format!("${}", place + 1),
-            None if self.ignores_case => format!("GET_IGNORE_CASE($1, {})", quote_literal(name)),
-            None if is_plain => format!("$1:{name}"),
-            None => format!("$1:\"{}\"", name.replace('"', "\"\"")),
+        let value = match is_csv {
+            true => format!("${}", place + 1),
+            false if self.ignores_case => format!("GET_IGNORE_CASE($1, {})", quote_literal(name)),
+            false if is_plain => format!("$1:{name}"),
+            false => format!("$1:\"{}\"", name.replace('"', "\"\"")),
         };
         let expression = format!("{value}::{sql}");
         vec![

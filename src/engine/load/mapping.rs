@@ -98,12 +98,13 @@ impl<'a> Mapping<'a> {
         let mut target =
             Target::new(&self.table.name, positions.iter().map(column).collect(), matching, self.settings.clone());
         target.truncates = self.options.get("TRUNCATECOLUMNS").and_then(OptionValue::as_bool) == Some(true);
+        target.has_loose_names = self.format.is_auto();
         target
     }
 
     fn in_order(&self, positions: &[usize], is_whole_table: bool) -> Result<Shape> {
         let mut target = self.target(positions, Matching::InOrder);
-        if self.format.as_csv().is_none()
+        if !matches!(self.format.kind, FileType::Csv(_) | FileType::Auto)
             && !matches!(target.columns.as_slice(), [only] if only.sql.is_semi_structured())
         {
             let text = format!(

@@ -13,6 +13,8 @@
 //! Whether a file's rows may be kept is known only at its end, so they wait in [`FileRows`](file_rows::FileRows).
 //! Those of small files then join in one segment for the thread, and a large file gets segments of its own.
 
+mod detect_format;
+mod doubts;
 mod evolve;
 mod file;
 mod file_rows;
@@ -35,6 +37,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
+pub(super) use detect_format::detect_format;
+use doubts::Doubts;
 pub use importer::{Imported, Importer};
 pub(super) use infer::{INFER_SCHEMA, template_columns};
 pub use options::{check_table_defaults, chosen_format, copy_options, file_format, format_options, qualify_format};
@@ -81,6 +85,7 @@ pub struct Loaded {
     pub valueless_file: Option<String>,
     /// A file, and a field of it that only its padding kept from a column.
     pub padded_field: Option<(String, String)>,
+    pub doubts: Doubts,
     segments: Vec<Arc<Segment>>,
     /// Adds the rejected rows.
     rejections: Option<Change>,
@@ -173,7 +178,11 @@ impl Loader {
         let worthwhile = (bytes.div_ceil(LOAD_BYTES_PER_THREAD) as usize).max(files.len() / LOAD_FILES_PER_THREAD);
         let threads = if self.location.is_remote() { MAX_LOAD_THREADS } else { worthwhile.min(reading::cores()) };
         let threads = threads.min(files.len()).max(1);
-        let (run, next) = (Run::new(threads, progress, canceled), AtomicUsize::new(0));
+        let (mut run, next) = (Run::new(threads, progress, canceled), AtomicUsize::new(0));
+        // A pipe has nobody to tell.
+        if self.pipe_name.is_none() {
+            run.doubts = Doubts::wanted();
+        }
         let work = || {
             let files = std::iter::from_fn(|| files.get(next.fetch_add(1, Ordering::Relaxed)));
             self.work(importer, files, &run).inspect_err(|_| run.stop.cancel())
@@ -186,7 +195,8 @@ impl Loader {
         outcomes.sort_by_key(|outcome| outcome.as_ref().is_err_and(|error| error.code() == Code::CANCELED));
         let (valueless_file, padded_field) = (run.valueless_file.into_inner(), run.padded_field.into_inner());
         let rejections = run.rejections.into_inner().into_change(self.table)?;
-        let mut all = Loaded { rejections, evolved, valueless_file, padded_field, ..Loaded::default() };
+        let mut all =
+            Loaded { rejections, evolved, valueless_file, padded_field, doubts: run.doubts, ..Loaded::default() };
         for outcome in outcomes {
             let Loaded { loads, segments, .. } = outcome?;
             all.loads.extend(loads);

@@ -11,6 +11,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::doubts::Doubts;
 use super::file_rows::{FileRows, PendingRows};
 use super::metadata::FileFacts;
 use super::rejected::{FirstBadRows, Rejections};
@@ -31,6 +32,7 @@ pub(super) struct Run<'a> {
     /// The first file with a field that only its padding keeps from a column, and that field.
     pub padded_field: OnceLock<(String, String)>,
     pub rejections: Mutex<Rejections>,
+    pub doubts: Doubts,
     idle_cores: AtomicIsize,
 }
 
@@ -88,6 +90,7 @@ impl<'a> Run<'a> {
             valueless_file: OnceLock::new(),
             padded_field: OnceLock::new(),
             rejections: Mutex::default(),
+            doubts: Doubts::default(),
             idle_cores: (cores() as isize - threads as isize).into(),
         }
     }

@@ -13,12 +13,14 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 
+use super::doubts::about_file;
 use super::metadata::{FileFacts, Metadata};
 use super::options::chosen_format;
 use super::projection::batch;
 use super::{blocking, file};
 use crate::binder::{StageQuery, StagedRelation};
 use crate::engine::Execution;
+use crate::engine::session::Signals;
 use crate::formats::{FileFormat, Matching, Target, TargetColumn};
 use crate::stage::{Location, Pattern, is_store_failure};
 use crate::syntax::options::{OptionValue, Options};
@@ -61,13 +63,16 @@ pub struct FileScan {
     target: Target,
     metadata: Vec<Metadata>,
     now: i128,
+    /// Those of the session that is told what is amiss with the first file.
+    signals: Option<Arc<Signals>>,
 }
 
 impl Offer {
     pub fn new(format: &FileFormat, query: &StageQuery) -> Self {
-        let fields = match format.as_csv() {
-            Some(_) => query.positions.iter().map(|it| TargetColumn::numbered(*it, SqlType::VARCHAR)).collect(),
-            None => vec![TargetColumn::numbered(1, SqlType::Variant)],
+        // No file is open yet, so under AUTO it is the query that says what `$1` is.
+        let fields = match format.as_csv().is_some() || (format.is_auto() && !query.takes_members) {
+            true => query.positions.iter().map(|it| TargetColumn::numbered(*it, SqlType::VARCHAR)).collect(),
+            false => vec![TargetColumn::numbered(1, SqlType::Variant)],
         };
         Self { fields, metadata: query.metadata.iter().filter_map(|name| Metadata::named(name)).collect() }
     }
@@ -105,6 +110,9 @@ pub(in crate::engine) fn staged_files(execution: &Execution, query: &StageQuery)
     let own = query.format.clone().map(OptionValue::Text);
     let format = FileFormat::new(&chosen_format(&resolver, own.as_ref(), stage, table, settings)?)?;
     refuse_header(&format)?;
+    if format.is_auto() {
+        execution.notice_auto_type();
+    }
     let offer = Offer::new(&format, query);
     let scan = FileScan {
         location: located.location,
@@ -113,6 +121,7 @@ pub(in crate::engine) fn staged_files(execution: &Execution, query: &StageQuery)
         metadata: offer.metadata.clone(),
         now: environment.now,
         format,
+        signals: Some(Arc::clone(&execution.session.signals)),
     };
     Ok(offer.relation(scan))
 }
@@ -134,7 +143,7 @@ impl FileScan {
             }
         };
         let target = Target::new(TABLE_NAME, columns, matching, format.settings(settings));
-        Self { location, files, format, target, metadata: Metadata::ALL.into(), now }
+        Self { location, files, format, target, metadata: Metadata::ALL.into(), now, signals: None }
     }
 
     pub fn of_registered(&self, stored_paths: Vec<String>) -> Self {
@@ -177,9 +186,10 @@ impl TableProvider for FileScan {
         let listing = Arc::clone(&scan);
         let paths = blocking(move |_| listing.stored_paths()).await?;
         let share = paths.len().div_ceil(state.config().target_partitions()).max(1);
+        let first_path = paths.first();
         let part = |paths: &[String]| -> Arc<dyn PartitionStream> {
             let (scan, schema, projection) = (Arc::clone(&scan), Arc::clone(&schema), projection.clone());
-            Arc::new(Part { scan, schema, projection, paths: paths.into() })
+            Arc::new(Part { scan, schema, projection, paths: paths.into(), first_path: first_path.cloned() })
         };
         let parts = if paths.is_empty() { vec![part(&[])] } else { paths.chunks(share).map(part).collect() };
         Ok(Arc::new(StreamingTableExec::try_new(Arc::clone(&schema), parts, None, [], false, limit)?))
@@ -193,6 +203,8 @@ struct Part {
     schema: SchemaRef,
     projection: Vec<usize>,
     paths: Arc<[String]>,
+    /// The first of the whole scan.
+    first_path: Option<String>,
 }
 
 impl Part {
@@ -214,13 +226,20 @@ impl Part {
 
     /// Sends the rows before the first fault. Returns whether more rows are wanted.
     fn read_file(&self, path: &str, send: &mut impl FnMut(RecordBatch) -> bool) -> Result<bool> {
-        let FileScan { location, format, target, metadata, now, files } = &*self.scan;
+        let FileScan { location, format, target, metadata, now, files, signals } = &*self.scan;
         let metadata_at = |index: &usize| index.checked_sub(target.columns.len()).map(|index| metadata[index]);
         let wanted: Vec<_> = self.projection.iter().filter_map(metadata_at).collect();
         let (facts, name) = (FileFacts::of(location, path, &wanted, *now)?, location.path_in_errors(path));
         let mut rows_before = 0;
-        for block in format.read(path, file::open(location, format, path)?, target) {
-            let mut chunk = block.parse().map_err(|error| error.raise(name))?;
+        let (inspection, input) = format.inspect(path, file::open(location, format, path)?, target);
+        let (blocks, raise) = (inspection.read(input), |error| inspection.explained(error).raise(name));
+        if let Some(signals) = signals.as_ref().filter(|_| self.first_path.as_deref() == Some(path)) {
+            // A query of a text file shows its fields as they are, so only guesses need telling.
+            let guesses = if format.is_auto() { inspection.findings(None) } else { Vec::new() };
+            signals.notices.lock().extend(blocks.finding().iter().chain(&guesses).map(|it| about_file(name, it)));
+        }
+        for block in blocks {
+            let mut chunk = block.parse().map_err(raise)?;
             let column = |index: &usize| match metadata_at(index) {
                 Some(metadata) => metadata.array(&facts, &chunk),
                 None => Ok(Arc::clone(&chunk.columns[*index])),
@@ -233,7 +252,7 @@ impl Part {
                 if matches!(files, Files::Registered(_)) {
                     send(good.slice(0, (error.row as usize).saturating_sub(rows_before + 1).min(good.num_rows())));
                 }
-                return Err(error.raise(name));
+                return Err(raise(error));
             } else if !send(good) {
                 return Ok(false);
             }

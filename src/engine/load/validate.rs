@@ -174,9 +174,11 @@ impl Loader {
         let (format, shape, location) = (&self.importer.format, &self.importer.shape, &self.location);
         for path in stored_paths {
             let facts = FileFacts::of(location, path, shape.metadata(), self.importer.store.clock.now())?;
-            for block in format.read(path, file::open(location, format, path)?, shape.target()) {
+            let (inspection, input) = format.inspect(path, file::open(location, format, path)?, shape.target());
+            let mut is_explained = false;
+            for block in inspection.read(input) {
                 unless_canceled(canceled)?;
-                let (rows, errors) = match block.parse() {
+                let (rows, mut errors) = match block.parse() {
                     Ok(chunk) => {
                         let numbers: Vec<_> = (0..chunk.rows).map(|row| chunk.row_number(row)).collect();
                         let (columns, errors) = shape.apply(chunk, &facts)?;
@@ -185,6 +187,9 @@ impl Loader {
                     }
                     Err(error) => ((Vec::new(), 0), vec![error]),
                 };
+                if let Some(first) = errors.first_mut().filter(|_| !std::mem::replace(&mut is_explained, true)) {
+                    *first = inspection.explained(first.clone());
+                }
                 if visit(location.path_in_errors(path), rows, errors)?.is_break() {
                     return Ok(());
                 }

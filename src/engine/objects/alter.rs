@@ -9,6 +9,7 @@ use crate::engine::{Execution, Outcome, access};
 use crate::storage::{Change, Draft, conflict};
 use crate::syntax::Source;
 use crate::syntax::ddl::{Action, Alter, Create, Target};
+use crate::syntax::file_format::has_auto_type;
 use crate::types::limits::MAX_ALTER_ATTEMPTS;
 use crate::types::{Error, ObjectName, Result};
 
@@ -40,6 +41,9 @@ pub(super) async fn run(execution: &mut Execution, source: &Source, alter: &Alte
             }
         };
         if let Some(outcome) = outcome {
+            if matches!(&alter.action, Action::Set(options) if has_auto_type(options)) {
+                execution.notice_auto_type();
+            }
             return Ok(outcome);
         }
     }

@@ -8,6 +8,7 @@ use crate::engine::{Execution, Outcome, access, new_object};
 use crate::storage::Change;
 use crate::syntax::Source;
 use crate::syntax::ddl::{Body, Create, OnConflict, Persistence};
+use crate::syntax::file_format::has_auto_type;
 use crate::types::Result;
 
 pub(super) async fn run(execution: &mut Execution, source: &Source, create: &Create) -> Result<Outcome> {
@@ -60,6 +61,10 @@ pub(super) async fn run(execution: &mut Execution, source: &Source, create: &Cre
             return kept();
         }
         Err(error) => return Err(error),
+    }
+    if has_auto_type(&create.options) || matches!(&create.body, Body::Pipe { copy, .. } if has_auto_type(&copy.options))
+    {
+        execution.notice_auto_type();
     }
     let title = if target.kind == ObjectKind::Stage { "Stage area" } else { target.kind.title() };
     Outcome::status(&command, format!("{title} {} successfully created.", target.name.name))

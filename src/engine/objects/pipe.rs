@@ -282,6 +282,8 @@ async fn present_files(execution: &Execution, object: &Object) -> Result<Vec<Sta
 async fn pass_over_present_files(execution: &mut Execution, object: &Object) -> Result<()> {
     if !definition(object)?.is_streaming() {
         let files = present_files(execution, object).await?;
+        let source = Source::of(&execution.engine, &execution.snapshot.catalog, definition(object)?)?;
+        execution.notice_sibling_folder(&source.location, files.iter().map(|file| file.stored_path.as_str()));
         execution.stage([queue::pass_over(object.id, files, object.created_on)]);
     }
     Ok(())

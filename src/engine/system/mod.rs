@@ -88,6 +88,7 @@ const FUNCTIONS: &[(&str, SystemFunction)] = &[
     ("THAW$ADVANCE_CLOCK", SystemFunction::Act(clock::advance)),
     ("THAW$BACKUP", SystemFunction::Act(safekeeping::back_up)),
     ("THAW$COMPACT", SystemFunction::Act(storage::compact)),
+    ("THAW$DETECT_FORMAT", SystemFunction::Act(super::load::detect_format)),
     ("THAW$SETTLE", SystemFunction::Act(clock::settle)),
     ("THAW$VERIFY", SystemFunction::Act(safekeeping::verify)),
 ];

@@ -24,7 +24,7 @@ pub use orc::open_orc;
 
 use super::column::Column;
 use super::reader::{Cutter, Work};
-use super::{Chunk, Fault, Faults, FileColumn, Matching, Origin, RowError, Target, fit};
+use super::{Chunk, Fault, Faults, FileColumn, Finding, Matching, Origin, RowError, Target, fit};
 use crate::types::limits::READ_WINDOW_BYTES;
 use crate::types::variant::VariantBuilder;
 use crate::types::{Code, Error, Result, SqlType, ValueType};
@@ -41,6 +41,7 @@ struct Footer {
     /// The scalars that are read, in the order of the schema.
     leaves: Vec<Leaf>,
     style: Style,
+    finding: Option<Finding>,
 }
 
 pub struct ColumnarCutter<'a> {
@@ -59,6 +60,10 @@ impl<'a> Cutter<'a> for ColumnarCutter<'a> {
 
     fn declared(&self) -> Vec<FileColumn> {
         self.file.as_ref().map(|(footer, _)| footer.columns.clone()).unwrap_or_default()
+    }
+
+    fn finding(&self) -> Option<Finding> {
+        self.file.as_ref()?.0.finding.clone()
     }
 }
 

@@ -35,6 +35,13 @@ pub fn open_orc<'a>(input: Input, target: &'a Target) -> Result<ColumnarCutter<'
     let rows = batch_rows(target, builder.file_metadata().number_of_rows(), size);
     let batches = builder.with_schema(Arc::new(Schema::new(fields))).with_batch_size(rows).build();
     let style = Style { maps: Maps::Pairs, keeps_nulls: true, replaces_invalid: false };
-    let footer = Footer { format: NAME, size, columns, leaves: leaves.into_iter().collect::<Result<_>>()?, style };
+    let footer = Footer {
+        format: NAME,
+        size,
+        columns,
+        leaves: leaves.into_iter().collect::<Result<_>>()?,
+        style,
+        finding: None,
+    };
     Ok(ColumnarCutter { target, file: Some((footer.into(), Box::new(batches))) })
 }

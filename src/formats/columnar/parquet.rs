@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Fields, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
@@ -12,9 +12,10 @@ use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type, TypePtr};
 use super::leaf::Leaf;
 use super::node::{Maps, Style};
 use super::whole_file::WholeFile;
-use super::{ColumnarCutter, Footer, batch_rows, declared, guarded, is_wanted, map_leaves};
+use super::{ColumnarCutter, Footer, batch_rows, declared, guarded, is_wanted, map_field, map_leaves};
 use crate::formats::format::Chosen;
-use crate::formats::{Input, Target};
+use crate::formats::{Finding, Input, Target};
+use crate::syntax::options::OptionValue;
 use crate::types::{Result, SqlType};
 
 const NAME: &str = "parquet";
@@ -24,6 +25,8 @@ const INT96_BYTES: i32 = 12;
 pub struct ParquetFormat {
     binary_as_text: bool,
     use_logical_type: bool,
+    /// Whether the format says nothing of logical types, and so may not mean to do without them.
+    omits_logical_type: bool,
     is_vectorized: bool,
 }
 
@@ -33,6 +36,7 @@ impl ParquetFormat {
         Self {
             binary_as_text: chosen.flag("BINARY_AS_TEXT") && !is_vectorized,
             use_logical_type: chosen.flag("USE_LOGICAL_TYPE") || is_vectorized,
+            omits_logical_type: !chosen.has("USE_LOGICAL_TYPE") && !is_vectorized,
             is_vectorized,
         }
     }
@@ -67,6 +71,7 @@ impl ParquetFormat {
             columns: columns.collect(),
             leaves: wanted.iter().flat_map(|index| leaves[*index].clone()).collect::<Result<_>>()?,
             style: Style { maps, keeps_nulls: self.is_vectorized, replaces_invalid },
+            finding: self.finding(&fields, &wanted),
         };
         let batches = guarded(NAME, || {
             let groups = metadata.metadata().row_groups().iter();
@@ -76,6 +81,26 @@ impl ParquetFormat {
             builder.with_projection(projection).with_batch_size(rows.unwrap_or(1)).build()
         })?;
         Ok(ColumnarCutter { target, file: Some((footer.into(), Box::new(batches))) })
+    }
+
+    /// The first of the `wanted` fields with a time that is read otherwise than it was written.
+    fn finding(&self, fields: &Fields, wanted: &[usize]) -> Option<Finding> {
+        wanted.iter().filter(|_| self.omits_logical_type).find_map(|index| {
+            let mut effect = None;
+            map_field(&fields[*index], &mut |leaf| {
+                effect = effect.or(match leaf {
+                    DataType::Time64(TimeUnit::Nanosecond) | DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+                        Some("times that are read as counts of nanoseconds")
+                    }
+                    DataType::Timestamp(_, Some(_)) => Some("timestamps in UTC that are read as having no zone"),
+                    DataType::Timestamp(_, None) => Some("local timestamps that are read as UTC, and so may shift"),
+                    _ => None,
+                });
+                leaf.clone()
+            });
+            let cause = format!("Column '{}' has {}", fields[*index].name(), effect?);
+            Some(Finding::new(cause, [("USE_LOGICAL_TYPE".into(), OptionValue::Bare("TRUE".into()))]).silent())
+        })
     }
 
     /// `data_type` is what the column is decoded as.

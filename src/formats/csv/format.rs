@@ -25,6 +25,8 @@ pub struct CsvFormat {
     pub empty_field_as_null: bool,
     pub error_on_column_count_mismatch: bool,
     pub replace_invalid_characters: bool,
+    /// Whether what a spreadsheet leaves is passed over: rows of empty fields, and empty fields at the end of a row.
+    pub is_tidied: bool,
 }
 
 impl CsvFormat {
@@ -51,12 +53,18 @@ impl CsvFormat {
             empty_field_as_null: chosen.flag("EMPTY_FIELD_AS_NULL"),
             error_on_column_count_mismatch: chosen.flag("ERROR_ON_COLUMN_COUNT_MISMATCH"),
             replace_invalid_characters: chosen.flag("REPLACE_INVALID_CHARACTERS"),
+            is_tidied: false,
         };
         if format.parse_header && format.skip_header > 0 {
             let text = "value [TRUE] for parameter 'PARSE_HEADER' conflict with parameter 'SKIP_HEADER'";
             return Err(Error::compilation(CONFLICTING_OPTIONS, text));
         }
         format.refuse_conflicts().map(|()| format)
+    }
+
+    /// What ends the lines that SKIP_HEADER counts.
+    pub(super) fn line_end(&self) -> u8 {
+        if self.record_delimiter.as_deref() == Some("\r") { b'\r' } else { b'\n' }
     }
 
     /// The reader could not tell apart two marks of which one contains the other.

@@ -5,12 +5,14 @@
 
 mod format;
 mod records;
+mod sample;
 mod split;
 
 use std::sync::Arc;
 
 pub use format::CsvFormat;
 use records::Records;
+pub(super) use sample::{Cell, SampleRow};
 use split::{Field, Split, Splitter};
 
 use super::reader::{Cutter, Work};
@@ -68,8 +70,7 @@ impl<'a> CsvCutter<'a> {
     pub fn open(window: Window<'a>, format: &'a CsvFormat, target: &'a Target) -> Result<Self, RowError> {
         let (splitter, layout) = (Splitter::new(format), Layout::new(target, Vec::new())?.into());
         let mut cutter = Self { format, target, splitter, window, layout, is_past_first_record: false };
-        let line_end = if format.record_delimiter.as_deref() == Some("\r") { b'\r' } else { b'\n' };
-        cutter.window.skip_lines(format.skip_header, line_end)?;
+        cutter.window.skip_lines(format.skip_header, format.line_end())?;
         if format.parse_header {
             cutter.layout = Layout::new(target, cutter.header()?)?.into();
         }

@@ -10,7 +10,7 @@ use super::{CsvFormat, Layout};
 use crate::formats::chunk::Span;
 use crate::formats::column::Column;
 use crate::formats::row_error::utf8;
-use crate::formats::{Chunk, Fault, Faults, Matching, Target};
+use crate::formats::{Chunk, Fault, Faults, Matching, Spelling, Target};
 use crate::types::variant::VariantBuilder;
 use crate::types::{Code, Error, Result, Variant, VariantRef};
 
@@ -78,7 +78,9 @@ impl<'a> Records<'a> {
             let split = self.splitter.record(self.bytes, self.next.0, true, self.layout.width, &mut self.fields);
             let Split::Record(record) = split else { break };
             self.next = (record.next, number);
-            if self.format.skip_blank_lines && self.splitter.is_blank(&self.bytes[record.start..record.next]) {
+            if self.format.skip_blank_lines
+                && (self.splitter.is_blank(&self.bytes[record.start..record.next]) || self.is_leftover(&record))
+            {
                 continue;
             }
             let is_first = has_first_record && self.spans.is_empty();
@@ -92,6 +94,17 @@ impl<'a> Records<'a> {
         !self.rows.is_empty()
     }
 
+    /// Whether a record has only empty fields, in a format that passes over such rows.
+    #[inline]
+    fn is_leftover(&self, record: &Record) -> bool {
+        let Some(delimiter) = self.format.field_delimiter.as_deref().filter(|_| self.format.is_tidied) else {
+            return false;
+        };
+        self.bytes[record.start..record.end]
+            .iter()
+            .all(|byte| matches!(byte, b' ' | b'\t') || delimiter.as_bytes() == [*byte])
+    }
+
     /// The strip's rows, each with its index in the block.
     fn numbered_rows(&self) -> impl Iterator<Item = (usize, &Row)> {
         (self.spans.len() - self.rows.len()..).zip(&self.rows)
@@ -99,9 +112,11 @@ impl<'a> Records<'a> {
 
     fn push_fields(&self, index: usize, column: &mut Column, faults: &mut Faults) {
         let (place, mut unescaped) = (self.layout.fields[index].unwrap_or(usize::MAX), Vec::new());
+        let spelling = self.target.spelling(index);
         for (row_index, row) in self.numbered_rows() {
             let field = (place < row.fields).then(|| self.fields[row.first_field + place]);
             if let Some(field) = field
+                && spelling.is_none()
                 && let Some(text) = self.as_it_stands(field)
                 && !self.is_null(text, field)
                 && column.push_plain_text(text)
@@ -109,6 +124,7 @@ impl<'a> Records<'a> {
                 continue;
             }
             let value = field.map_or(Ok(None), |field| self.value(field, &mut unescaped));
+            let value = value.and_then(|value| respelt(value, spelling));
             if let Err(error) = value.and_then(|value| column.push_text(value.as_deref())) {
                 column.push_placeholder();
                 let at = Some(field.map_or(self.spans[row_index].end, Field::opening));
@@ -136,9 +152,9 @@ impl<'a> Records<'a> {
         let mut unescaped = Vec::new();
         builder.clear();
         builder.begin_object()?;
-        for (key, field) in keys.iter().zip(fields) {
+        for (index, (key, field)) in keys.iter().zip(fields).enumerate() {
             builder.key(key);
-            match self.value(*field, &mut unescaped)? {
+            match respelt(self.value(*field, &mut unescaped)?, self.target.spelling(index))? {
                 Some(text) => builder.push_text(&text)?,
                 None => builder.push_variant(VariantRef::JSON_NULL)?,
             }
@@ -201,9 +217,18 @@ impl<'a> Records<'a> {
         })
     }
 
+    fn has_only_empty_surplus(&self, record: &Record, width: usize) -> bool {
+        self.format.is_tidied && {
+            let mut fields = Vec::new();
+            self.splitter.record(self.bytes, record.start, true, usize::MAX, &mut fields);
+            fields.iter().skip(width).all(|field| self.bytes[field.start..field.end].trim_ascii().is_empty())
+        }
+    }
+
     fn wrong_width(&self, record: &Record, is_first: bool) -> Option<Fault> {
         let (found, width) = (record.field_count, self.target.expected_fields?);
-        if found == width || !self.format.error_on_column_count_mismatch {
+        let is_checked = found != width && self.format.error_on_column_count_mismatch;
+        if !is_checked || (found > width && self.has_only_empty_surplus(record, width)) {
             return None;
         }
         let fault = if is_first {
@@ -235,6 +260,13 @@ impl<'a> Records<'a> {
             _ => return Some(fault),
         };
         Some(Fault { error: fault.error.with_hint(hint), ..fault })
+    }
+}
+
+fn respelt<'t>(value: Option<Cow<'t, str>>, spelling: Option<&Spelling>) -> Result<Option<Cow<'t, str>>> {
+    match (value, spelling) {
+        (Some(text), Some(spelling)) => spelling.respell(text).map(Some),
+        (value, _) => Ok(value),
     }
 }
 

@@ -37,6 +37,10 @@ impl JsonFormat {
             multi_line: chosen.flag("MULTI_LINE"),
         }
     }
+
+    pub(super) fn strips_outer_array(&self) -> bool {
+        self.strip_outer_array
+    }
 }
 
 pub struct JsonCutter<'a> {
