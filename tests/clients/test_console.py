@@ -86,7 +86,7 @@ def test_a_failed_file_gives_its_reason_and_its_line(console: Console) -> None:
     expect(console.page.get_by_text("Results appear here")).to_be_visible()
 
     console.go("Loads")
-    expect(console.page.get_by_role("definition")).to_have_text(["1", "1", "3", "74 B"])
+    expect(console.page.get_by_role("definition")).to_have_text(["1", "1", "3", f"{len(GOOD + BAD)} B"])
     expect(console.page.get_by_role("img", name="1 failed")).to_have_count(1)
     expect(console.page.locator(".rejected")).to_contain_text(["Line 3Oslo,twelve"])
 
@@ -220,7 +220,7 @@ def test_a_script_stops_at_a_failure_or_when_told(server: Server, console: Conso
     alert = console.page.get_by_role("alert")
     console.run("INSERT INTO orders VALUES ('a', 1);\nSELECT * FROM ordres;\nDROP TABLE orders")
     expect(alert).to_contain_text("Object 'ORDRES' does not exist")
-    expect(console.page.get_by_text("starts on line 2. The 1 statement after it did not run")).to_be_visible()
+    expect(console.page.get_by_text("starts on line 2. 1 later statement did not run")).to_be_visible()
     console.run("PUT file://a.csv @landing")
     expect(alert).to_contain_text("Upload files under Stages")
     console.run("CREATE TASK hasty SCHEDULE = '1 second' AS SELECT 1")
@@ -322,7 +322,7 @@ def test_500_objects_with_cycles_are_laid_out_and_filtered(server: Server, open_
     part = """
         CREATE TABLE a{n} (n INT); CREATE TABLE b{n} (n INT); CREATE STREAM s{n} ON TABLE a{n};
         CREATE TASK t{n} AS INSERT ALL INTO a{n} INTO b{n} SELECT n FROM s{n};
-        CREATE VIEW v{n} AS SELECT * FROM a{n}, b{n}, b{group} shared;
+        CREATE VIEW v{n} AS SELECT shared.n FROM a{n}, b{n}, b{group} shared;
     """
     server.sql("".join(part.format(n=n, group=n - n % 10) for n in range(100)))
     console = open_console(server)

@@ -25,7 +25,11 @@ function drawPath({ points, runsBack }) {
   const hops = points.slice(1).map((to, at) => {
     const from = points[at] ?? to;
     const [start, end] = [from.x + CARD.width, to.x];
-    const [middle, y1, y2] = [(start + end) / 2, from.y + drop, to.y + drop];
+    const [middle, y1, y2] = [
+      (start + end) / 2,
+      from.y + (at === 0 ? drop : 0),
+      to.y + (at === points.length - 2 ? drop : 0),
+    ];
     return `${at ? "L" : "M"}${start} ${y1}C${middle} ${y1} ${middle} ${y2} ${end - ARROW} ${y2}`;
   });
   const tip = (runsBack ? points[0] : points.at(-1)) ?? { x: 0, y: 0 };

@@ -68,14 +68,17 @@ export function factsOf({ kind, state, setting, rows, backlog, lag, targetLag, f
   /** @param {string} verb */
   const last = (verb) => lastActive !== null && `${verb} ${ago(lastActive, now)}`;
   const isHalted = state === "PAUSED" || state === "SUSPENDED";
-  const mode = isHalted && failures ? words(state) : setting && (SETTINGS[setting] ?? setting.toLowerCase());
+  const mode = isHalted && failures ? words(state) : setting && (SETTINGS[setting] ?? setting);
   const waited = lag === null ? "" : `lag ${span(lag)}`;
   /** @type {Record<string, () => (string | false | null)[]>} */
   const lines = {
     STAGE: () => [setting === null ? "Internal" : "External", setting],
     PIPE: () => [mode, backlog ? `${compact(backlog)} queued · ${waited}` : last("Last file")],
     STREAM: () => (backlog ? [counted(backlog, "unread change", compact), words(waited)] : [backlog === 0 && "Empty"]),
-    TASK: () => [mode?.replace(/^using cron/, "Cron").replace(/^\d/, "Every $&") ?? null, last("Ran")],
+    TASK: () => [
+      mode?.replace(/^using cron/i, "Cron").replace(/^\d.*/, (it) => `Every ${it.toLowerCase()}`) ?? null,
+      last("Ran"),
+    ],
     "DYNAMIC TABLE": () => [
       backlog ? `${size} · ${compact(backlog)} behind` : size,
       waited && `${words(waited)}${targetLag === null ? "" : ` of ${span(targetLag)}`}`,

@@ -34,10 +34,8 @@ export class Details {
     const header = h("header", {}, this.summary, reload, iconButton("close", "Close", onClose));
     const attributes = { class: "details", "aria-label": "Details", hidden: true };
     this.element = h("aside", attributes, header, this.problem, this.tabs, this.content);
-    app.uploads.subscribe(() => {
-      this.shownActivity = "";
-      this.loadedOn = -Infinity;
-    });
+    // A file that no pipe takes changes no figure.
+    app.uploads.subscribe(() => this.item && ["STAGE", "PIPE"].includes(this.item.kind) && this.load());
   }
 
   /**

@@ -126,8 +126,8 @@ function settle(spots) {
   const attempts = spots.length > MAX_RETRIED_SPOTS ? 1 : ATTEMPTS;
   let best = { crossings: Infinity, heights: [0] };
   for (let attempt = 0; attempt < attempts && best.crossings > 0; attempt++) {
-    // Scattered, and yet the same every time.
-    for (const [at, one] of spots.entries()) one.y = Math.sin(attempt * (at + 1) ** 2) * CARD.height * spots.length;
+    // This shuffles the first order, and yet is the same every time.
+    for (const [at, one] of spots.entries()) one.y = Math.sin(attempt * (at + 1) ** 2);
     for (let left = SWEEPS; left > 0; left--) sweep(columns, left % 2 === 1);
     const crossings = attempts > 1 ? columns.reduce((sum, column) => sum + crossingsAfter(column), 0) : 0;
     if (crossings < best.crossings) best = { crossings, heights: spots.map((one) => one.y) };

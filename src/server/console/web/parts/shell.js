@@ -26,7 +26,8 @@ function rolePicker(account, messages) {
   const picker = h("select", { "aria-label": "Role", title: "Role", hidden: true });
   const load = async () => {
     const { current, available } = await account.roles();
-    fill(picker, ...available.map((role) => h("option", { value: role, selected: role === current }, role)));
+    redraw(picker, available, () => available.map((role) => h("option", { value: role }, role)));
+    picker.value = current;
     picker.hidden = false;
   };
   picker.addEventListener("change", async () => {
@@ -39,7 +40,9 @@ function rolePicker(account, messages) {
     }
   });
   // The feed fails for the same reasons, and says why.
-  load().catch(() => {});
+  const reload = () => load().catch(() => {});
+  for (const approach of ["pointerenter", "focus"]) picker.addEventListener(approach, reload);
+  reload();
   return picker;
 }
 

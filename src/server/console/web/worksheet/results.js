@@ -37,7 +37,7 @@ function downloadButton(result, messages) {
 function outcomeOf({ line, millis, result, error }, skipped) {
   const took = millis < 1000 ? `${whole(Math.round(millis))} ms` : `${(millis / 1000).toFixed(1)} s`;
   if (!result) {
-    const rest = skipped > 0 ? ` The ${counted(skipped, "statement")} after it did not run.` : "";
+    const rest = skipped > 0 ? ` ${counted(skipped, "later statement")} did not run.` : "";
     return [failure(error), remark(`This is the statement that starts on line ${line}.${rest}`)];
   }
   const notice = (/** @type {string} */ text) =>
