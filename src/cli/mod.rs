@@ -2,7 +2,9 @@
 
 mod access_flags;
 mod backup;
+mod demo;
 mod engine_flags;
+mod examples;
 mod local;
 mod output;
 mod process;
@@ -15,7 +17,8 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum};
+use clap_complete::Shell;
 use tracing::Level;
 use tracing_subscriber::EnvFilter;
 
@@ -27,16 +30,26 @@ const EXIT_CLOSED_PIPE: u8 = 141;
 
 /// Runs Snowflake data pipelines on your own machine.
 #[derive(Parser)]
-#[command(name = "thawdb", version)]
+#[command(name = "thawdb", version, after_help = examples::PROGRAM)]
 enum Command {
-    /// Serve PostgreSQL clients and Snowflake's drivers
+    /// Write a sample pipeline into this folder, and run it
+    #[command(after_help = examples::DEMO)]
+    Demo,
+    /// Serve the console, PostgreSQL clients and Snowflake's drivers
+    #[command(after_help = examples::SERVE)]
     Serve(serve::Serve),
     /// Run SQL scripts and print their results
+    #[command(after_help = examples::RUN)]
     Run(run::Run),
     /// Copy a server's data as of one moment
+    #[command(after_help = examples::BACKUP)]
     Backup(backup::Backup),
     /// Make a data folder from a backup
+    #[command(after_help = examples::RESTORE)]
     Restore(backup::Restore),
+    /// Print the script that completes thawdb's commands and flags in a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: Shell },
 }
 
 /// Why a command ends early.
@@ -85,6 +98,7 @@ pub fn main() -> ExitCode {
 
 fn start(command: Command) -> Result<ExitCode, Failure> {
     match command {
+        Command::Demo => until_done(async |process| demo::run(process).await),
         Command::Serve(serve) => {
             start_logging(Level::INFO, serve.log_format);
             let drain = Duration::from_secs(serve.drain_seconds);
@@ -93,7 +107,15 @@ fn start(command: Command) -> Result<ExitCode, Failure> {
         Command::Run(run) => until_done(async |process| run.run(process).await),
         Command::Backup(backup) => until_done(async |_| backup.run().await),
         Command::Restore(restore) => until_done(async |_| restore.run()),
+        Command::Completions { shell } => print_completions(shell).map(|()| ExitCode::SUCCESS),
     }
+}
+
+fn print_completions(shell: Shell) -> Result<(), Failure> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "thawdb", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 fn until_done(

@@ -15,6 +15,7 @@ use super::{Failure, LogFormat, local};
 use crate::server::{http, postgres};
 
 pub const DEFAULT_DATA_FOLDER: &str = "thawdb-data";
+pub const DEFAULT_HTTP_ADDRESS: &str = "127.0.0.1:8765";
 
 #[derive(Args)]
 pub struct Serve {
@@ -22,8 +23,8 @@ pub struct Serve {
     #[arg(long, value_name = "HOST:PORT", env = "THAWDB_LISTEN", default_value = "127.0.0.1:5433")]
     listen: String,
 
-    /// Where HTTP clients connect. Port 0 picks a free one
-    #[arg(long, value_name = "HOST:PORT", env = "THAWDB_HTTP", default_value = "127.0.0.1:8765")]
+    /// Where the console is, and where HTTP clients connect. Port 0 picks a free one
+    #[arg(long, value_name = "HOST:PORT", env = "THAWDB_HTTP", default_value = DEFAULT_HTTP_ADDRESS)]
     http: String,
 
     /// A script to run at every start, before any client is served

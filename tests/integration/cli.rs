@@ -1,4 +1,4 @@
-//! `thawdb run` and `thawdb serve`, as seen from a shell.
+//! The commands, as seen from a shell.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::harness::{FREE_PORTS, Process, Server, Sql, repository, thawdb};
+use crate::harness::{FREE_PORTS, Process, Server, Sql, repository, thawdb, wait_until};
 
 const MANY_ROWS: &str = "SELECT SEQ8() AS n FROM TABLE(GENERATOR(ROWCOUNT => 1000000000000))";
 
@@ -204,9 +204,9 @@ fn a_signal_stops_the_server_cleanly() {
 }
 
 #[test]
-fn health_is_the_only_route() {
+fn health_answers_and_an_unknown_route_does_not() {
     let server = Server::start();
-    for (path, status) in [("/health", "200 OK"), ("/", "404 Not Found")] {
+    for (path, status) in [("/health", "200 OK"), ("/no/such/route", "404 Not Found")] {
         let mut socket = TcpStream::connect(server.http).unwrap();
         write!(socket, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
         let mut response = String::new();
@@ -241,4 +241,74 @@ fn a_newer_data_folder_is_refused() {
     output(run.args(["run", "--data=data", "-c", "CREATE TABLE t (a INT)"]));
     fs::write(folder.path().join("data/format-version"), "999\n").unwrap();
     assert_refused(&mut run, "has format version 999");
+}
+
+#[test]
+fn the_demo_runs_and_the_command_that_it_prints_serves_its_pipeline() {
+    let server = Server::start_with(|folder, serve| {
+        let demo = thawdb(folder).arg("demo").env("THAWDB_DATA", "elsewhere").output().unwrap();
+        assert_eq!((demo.status.code(), String::from_utf8_lossy(&demo.stderr)), (Some(0), "".into()));
+        let printed = String::from_utf8(demo.stdout).unwrap();
+        for expected in ["Load failed", "cancelled", "112.75", "http://127.0.0.1:8765/", "orders/thursday.csv"] {
+            assert!(printed.contains(expected), "{expected} is not in {printed}");
+        }
+        let flags = printed.lines().find_map(|line| line.trim().strip_prefix("thawdb serve")).unwrap();
+        serve.args(flags.split_whitespace());
+    });
+    let (mut client, revenue) = (server.connect(), "SELECT * FROM revenue_by_city ORDER BY city");
+    assert_eq!(client.rows(revenue), ["Lyon, FR 1 19.90", "Oslo 2 112.75"]);
+
+    client.run("PUT file://orders/thursday.csv @landing");
+    wait_until("the task has run", || client.rows("SELECT status FROM orders WHERE id = 7") == ["open"]);
+    client.run("ALTER DYNAMIC TABLE revenue_by_city REFRESH");
+    assert_eq!(client.rows(revenue), ["Lyon, FR 1 19.90", "Oslo 2 112.75", "Porto 1 31.00"]);
+}
+
+#[test]
+fn the_demo_overwrites_nothing() {
+    for name in ["pipeline.sql", "tour.sql", "orders", "thawdb-data"] {
+        let folder = folder_with(&[(name, "mine")]);
+        assert_refused(thawdb(folder.path()).arg("demo"), &format!("{name} is already here"));
+        assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), "mine");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn every_command_has_examples_whose_flags_exist() {
+    let folder = folder_with(&[]);
+    let help = |arguments: &[&str]| output(thawdb(folder.path()).args(arguments).arg("--help"));
+    let overview = help(&[]);
+    assert!(overview.contains("Examples:\n  thawdb demo"), "{overview}");
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands: Vec<_> =
+        listed.map_while(|line| line.split_whitespace().next()).filter(|command| *command != "help").collect();
+    assert!(commands.contains(&"serve") && commands.contains(&"completions"), "{overview}");
+    for command in commands {
+        let page = help(&[command]);
+        let (usage, examples) = page.split_once("Examples:").unwrap_or_else(|| panic!("{page}"));
+        assert!(examples.contains(&format!("thawdb {command}")), "{page}");
+        for flag in examples.split_whitespace().filter(|word| word.starts_with("--")) {
+            assert!(usage.split_whitespace().any(|word| word == flag), "{command} has no {flag}");
+        }
+    }
+    assert_eq!(output(thawdb(folder.path()).arg("--version")), concat!("thawdb ", env!("CARGO_PKG_VERSION"), "\n"));
+}
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let folder = folder_with(&[]);
+    let script = |shell| output(thawdb(folder.path()).args(["completions", shell]));
+    fs::write(folder.path().join("thawdb.bash"), script("bash")).unwrap();
+    let complete = |before: &str, word: &str| {
+        let call = format!(
+            "source thawdb.bash; COMP_WORDS=(thawdb {before} {word}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); \
+             _thawdb thawdb {word} ${{COMP_WORDS[COMP_CWORD - 1]}}; echo ${{COMPREPLY[@]}}"
+        );
+        output(Command::new("bash").current_dir(folder.path()).args(["-c", &call]))
+    };
+    assert_eq!(complete("", "de"), "demo\n");
+    assert_eq!(complete("serve", "--test"), "--test-clock\n");
+    assert!(["zsh", "fish", "elvish", "powershell"].iter().all(|shell| script(shell).contains("test-clock")));
+    assert_eq!(thawdb(folder.path()).args(["completions", "tcsh"]).output().unwrap().status.code(), Some(2));
 }
