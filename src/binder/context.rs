@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::logical_expr::LogicalPlan;
 
+use super::load_history::History;
 use super::{BoundQuery, StageQuery, StagedRelation};
 use crate::catalog::{Object, ObjectId, Version};
 use crate::functions::{Call, Environment, Typed};
@@ -67,6 +68,8 @@ pub struct Reads {
     pub parameter_types: HashMap<usize, SqlType>,
     /// What users call the columns that have generated names.
     pub column_labels: HashMap<String, String>,
+    /// What is legal in it, and probably not meant.
+    pub notices: Vec<String>,
 }
 
 /// Shared by a statement and by the views and functions that it expands.
@@ -86,6 +89,8 @@ pub struct BindContext<'a> {
     pub(super) past: Cell<Option<Past>>,
     /// Set for the refresh of a dynamic table: the version that it reads base tables at.
     pub(super) refresh_base: Cell<Option<Version>>,
+    /// The generated columns that hold the STATUS of a load history.
+    pub(super) status_columns: RefCell<HashMap<String, &'static History>>,
     names_made: Cell<usize>,
 }
 
@@ -108,6 +113,7 @@ impl<'a> BindContext<'a> {
             allows_outer_join_marks: Cell::new(false),
             past: Cell::new(None),
             refresh_base: Cell::new(None),
+            status_columns: RefCell::default(),
             names_made: Cell::new(0),
         }
     }

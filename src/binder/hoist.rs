@@ -106,6 +106,7 @@ impl Binder<'_> {
         let (exprs, columns): (Vec<_>, Vec<_>) = (values.into_iter())
             .map(|(label, mut value)| {
                 let name = self.context.column_name(&label, value.value_type);
+                self.follow_status(&value.expr, &name);
                 let expr = std::mem::replace(&mut value.expr, column(&name));
                 value.collation.iter_mut().for_each(|collation| collation.explicit = false);
                 (expr.alias(name), ScopeColumn::new(label, value))

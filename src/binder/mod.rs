@@ -12,6 +12,7 @@ mod dml;
 mod expr;
 mod from;
 mod hoist;
+mod load_history;
 mod plan;
 mod query;
 mod routine;

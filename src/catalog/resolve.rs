@@ -156,6 +156,7 @@ impl<'a> Resolver<'a> {
     pub fn relation(&self, name: &ObjectName) -> Result<&'a Arc<Object>> {
         self.on_search_path(ObjectKind::Table, name)?.first().copied().ok_or_else(|| {
             Error::compilation(Code::MISSING_RELATION, format!("Object '{name}' does not exist or not authorized."))
+                .for_lack_of(ObjectKind::Table, name)
                 .suggesting(self.similar(ObjectKind::Table, name))
         })
     }
@@ -188,4 +189,5 @@ impl<'a> Resolver<'a> {
 pub fn missing(kind: ObjectKind, name: &ObjectName) -> Error {
     let code = if kind.namespace() == Namespace::Relation { Code::MISSING_RELATION } else { Code::MISSING_OBJECT };
     Error::compilation(code, format!("{} '{name}' does not exist or not authorized.", kind.title()))
+        .for_lack_of(kind, name)
 }

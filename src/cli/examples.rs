@@ -4,6 +4,7 @@ pub const PROGRAM: &str = "\
 Examples:
   thawdb demo                    Try a sample pipeline, in an empty folder
   thawdb run pipeline.sql        Run a script, and keep nothing
+  thawdb check pipeline.sql      List its problems without running it
   thawdb serve                   Start a server, with its console at http://127.0.0.1:8765/
   thawdb help serve              See a command's flags and examples";
 
@@ -28,6 +29,13 @@ Examples:
       Export from a data folder that no server is using
   thawdb run --connect postgresql://127.0.0.1:5433/thawdb -c 'SHOW PIPES'
       Use a running server";
+
+pub const CHECK: &str = "\
+Examples:
+  thawdb check pipeline.sql
+      Exit with 1 if anything in it is invalid or unsupported
+  thawdb check tables.sql tasks/*.sql
+      Check the tasks against the tables that the first script defines";
 
 pub const BACKUP: &str = "\
 Examples:

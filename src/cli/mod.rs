@@ -2,6 +2,7 @@
 
 mod access_flags;
 mod backup;
+mod check;
 mod demo;
 mod engine_flags;
 mod examples;
@@ -41,6 +42,9 @@ enum Command {
     /// Run SQL scripts and print their results
     #[command(after_help = examples::RUN)]
     Run(run::Run),
+    /// List what is invalid in SQL scripts, unsupported here or absent from Snowflake, without running them
+    #[command(after_help = examples::CHECK)]
+    Check(check::Check),
     /// Copy a server's data as of one moment
     #[command(after_help = examples::BACKUP)]
     Backup(backup::Backup),
@@ -105,6 +109,7 @@ fn start(command: Command) -> Result<ExitCode, Failure> {
             Process::run(drain, async |process| serve.run(process).await).map(|_| ExitCode::SUCCESS)
         }
         Command::Run(run) => until_done(async |process| run.run(process).await),
+        Command::Check(check) => until_done(async |process| check.run(process).await),
         Command::Backup(backup) => until_done(async |_| backup.run().await),
         Command::Restore(restore) => until_done(async |_| restore.run()),
         Command::Completions { shell } => print_completions(shell).map(|()| ExitCode::SUCCESS),

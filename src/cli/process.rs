@@ -91,8 +91,12 @@ impl Process {
     }
 
     pub async fn open_engine(&self, config: EngineConfig) -> Result<Arc<Engine>> {
+        self.open_idle_engine(config).await.inspect(|engine| crate::pipeline::start(engine))
+    }
+
+    /// One in which nothing runs by itself.
+    pub async fn open_idle_engine(&self, config: EngineConfig) -> Result<Arc<Engine>> {
         let engine = Engine::open(config, self.statements.clone()).await?;
-        crate::pipeline::start(&engine);
         self.engine.get_or_init(|| Arc::downgrade(&engine));
         if engine.config.data_folder.is_none() {
             self.ephemeral_folder.get_or_init(|| engine.store.folder.path().to_owned());

@@ -8,8 +8,8 @@ use crate::syntax::{ScriptStatement, split};
 use crate::types::{Error, Position};
 
 pub struct Script {
-    name: String,
-    text: String,
+    pub name: String,
+    pub text: String,
 }
 
 /// Why a statement did not finish.

@@ -155,6 +155,7 @@ impl Execution {
                     if reads.uses_clock && allows_effects {
                         self.engine.store.close_millisecond(self.environment().now);
                     }
+                    reads.notices.iter().for_each(|text| self.notice_once(text));
                     return Ok((bound, reads));
                 }
                 Err(step) => step,
@@ -169,6 +170,14 @@ impl Execution {
                     Rows::from_values(vec![ResultColumn::new("", SqlType::VARCHAR)], [vec![answer.into()]])?
                 }
             });
+        }
+    }
+
+    /// A statement may be described before it runs, and bound more than once when it does.
+    fn notice_once(&self, text: &String) {
+        let is_told = self.session.signals.notices.lock().contains(text);
+        if !is_told && (!self.describes_only || self.engine.only_checks()) {
+            self.notice(text);
         }
     }
 

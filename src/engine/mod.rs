@@ -4,6 +4,7 @@
 //! binds it against a snapshot, runs the plan, and stages the changes that its transaction then commits.
 
 mod access;
+mod check;
 mod client_requests;
 mod copy;
 mod describe;
@@ -47,12 +48,15 @@ mod stages;
 mod system;
 pub mod tasks;
 mod transaction;
+mod traps;
 mod upkeep;
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+pub use check::{Finding, Severity};
 pub use describe::Description;
 pub use execution::Execution;
 pub use login::{ADMIN_USER, AdminPassword, Admission, Identity, Scram};
@@ -123,6 +127,8 @@ pub struct Engine {
     logins: login::Logins,
     claims: Arc<Claims>,
     history: history::QueryHistory,
+    /// It has been given over to a check of scripts, and computes no rows.
+    only_checks: AtomicBool,
 }
 
 /// The runtime for [`Engine::open`]. Its threads have stacks deep enough for planning.
@@ -153,6 +159,7 @@ impl Engine {
             )?,
             history: history::QueryHistory::default(),
             background: OnceLock::new(),
+            only_checks: AtomicBool::new(false),
             config,
             store,
             runtime,

@@ -27,6 +27,9 @@ pub(super) async fn run(execution: &mut Execution, source: &Source, query: &Quer
 impl Execution {
     /// Starts a bound query.
     pub async fn start(&self, query: BoundQuery, reads: &Reads) -> Result<RowStream> {
+        if self.engine.only_checks() && !super::check::is_one_row(&query.plan) {
+            return Ok(Rows { columns: query.columns, batches: Vec::new() }.into());
+        }
         let batches = self.interrupt.guard(self.engine.executor.run(&query.plan, self.size_of(reads))).await?;
         Ok(RowStream { columns: query.columns, batches })
     }

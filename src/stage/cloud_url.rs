@@ -6,7 +6,6 @@ use crate::syntax::secrets::is_signed_url;
 use crate::types::{Code, Error, Result};
 
 const INVALID_URL: Code = Code::new(1011, "42601");
-const SCHEMES: [&str; 6] = ["s3", "s3gov", "s3china", "s3compat", "azure", "gcs"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cloud {
@@ -16,6 +15,8 @@ pub enum Cloud {
 }
 
 impl Cloud {
+    pub const SCHEMES: [&str; 6] = ["s3", "s3gov", "s3china", "s3compat", "azure", "gcs"];
+
     /// The cloud of a URL in normal form.
     pub fn of(url: &str) -> Self {
         match scheme(url) {
@@ -102,7 +103,7 @@ fn bucket_parts(url: &str) -> usize {
 
 fn split_scheme(url: &str) -> Option<(&'static str, &str)> {
     let (scheme, rest) = url.split_once("://")?;
-    Some((SCHEMES.into_iter().find(|known| known.eq_ignore_ascii_case(scheme))?, rest))
+    Some((Cloud::SCHEMES.into_iter().find(|known| known.eq_ignore_ascii_case(scheme))?, rest))
 }
 
 fn invalid_url(url: &str) -> Error {
@@ -111,5 +112,5 @@ fn invalid_url(url: &str) -> Error {
 }
 
 fn schemes() -> String {
-    format!("one of {}", SCHEMES.map(|scheme| format!("{scheme}://")).join(", "))
+    format!("one of {}", Cloud::SCHEMES.map(|scheme| format!("{scheme}://")).join(", "))
 }

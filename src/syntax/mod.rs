@@ -16,7 +16,7 @@ mod merge;
 mod names;
 pub mod options;
 pub mod postgres;
-
+mod references;
 mod respell;
 mod script;
 pub mod scripting;
@@ -37,6 +37,7 @@ pub use dialect::operator;
 pub use function_call::FROM_LAST;
 pub use merge::{Merge, MergeAction, MergeClause};
 pub use names::{fold, parse_name, parse_name_parts, spell};
+pub use references::{CallReference, References};
 pub use script::{ScriptStatement, first_word, split};
 pub use session::{SessionStatement, UseTarget};
 pub use source::{ParseContext, Placeholders, Source, position_of};

@@ -6,6 +6,7 @@ use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 
 use super::limits::MAX_SPILL_BYTES;
+use super::{ObjectKind, ObjectName};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -87,6 +88,7 @@ struct Details {
     text: String,
     hint: Option<String>,
     position: Option<Position>,
+    absent: Option<(ObjectKind, ObjectName)>,
 }
 
 #[derive(Debug, Clone)]
@@ -109,7 +111,7 @@ impl Error {
     }
 
     fn headed(code: Code, heading: Heading, text: String) -> Self {
-        Self(Box::new(Details { code, heading, text, hint: None, position: None }))
+        Self(Box::new(Details { code, heading, text, hint: None, position: None, absent: None }))
     }
 
     /// Refuses, by name, something that is not built.
@@ -162,6 +164,16 @@ impl Error {
     pub fn at(mut self, position: Position) -> Self {
         self.0.position.get_or_insert(position);
         self
+    }
+
+    /// Records the object whose absence is the cause.
+    pub fn for_lack_of(mut self, kind: ObjectKind, name: &ObjectName) -> Self {
+        self.0.absent = Some((kind, name.clone()));
+        self
+    }
+
+    pub fn absent(&self) -> Option<(ObjectKind, &ObjectName)> {
+        self.0.absent.as_ref().map(|(kind, name)| (*kind, name))
     }
 
     /// Rewrites the text and keeps the code, for errors that gain context on their way up.

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "this is how a test fails")]
 
 mod accidents;
+mod check;
 mod cli;
 mod concurrency;
 mod console;
@@ -40,6 +41,7 @@ mod stages;
 mod streaming;
 mod tasks;
 mod tpch;
+mod traps;
 mod unloading;
 mod variant_encoding;
 mod variant_equality;

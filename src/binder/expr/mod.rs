@@ -55,6 +55,7 @@ pub(super) fn shown(syntax: &impl std::fmt::Display) -> String {
 impl Binder<'_> {
     pub(super) fn expr(&self, expr: &ast::Expr, names: Names) -> Result<Typed> {
         let value = self.unlocated_expr(expr, names).map_err(|error| located(error, expr))?;
+        self.notice_history_traps(expr, names);
         // Scans widen their own columns.
         let widens =
             self.settings().wide_numbers && !matches!(value.expr, Expr::Column(_) | Expr::OuterReferenceColumn(..));

@@ -97,7 +97,7 @@ impl Binder<'_> {
                 ])?;
                 let table = match version {
                     Some(version) => self.versioned_table(name, version, names)?,
-                    None => self.named_table(name, names)?,
+                    None => self.named_table(name, names).inspect(|table| self.note_history_view(table))?,
                 };
                 self.sampled(self.aliased(table, alias.as_ref())?, sample.as_ref())
             }

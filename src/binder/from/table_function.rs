@@ -205,7 +205,8 @@ impl Binder<'_> {
         let is_system = name.schema.as_deref().is_none_or(|schema| schema == INFORMATION_SCHEMA);
         match self.context.host.table_function_parameters(&name.name) {
             Some(parameters) if is_system => {
-                self.system_rows(name, &self.context.host.table_function(&call(parameters)?)?)
+                let rows = self.system_rows(name, &self.context.host.table_function(&call(parameters)?)?);
+                rows.inspect(|rows| self.note_history(&name.name, rows))
             }
             _ if is_system && name.name == "RESULT_SCAN" => {
                 self.provided("RESULT", self.context.host.earlier_result(&call(&["QUERY_ID"])?)?)

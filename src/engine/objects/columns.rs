@@ -25,7 +25,7 @@ pub fn check_distinct<'a>(names: impl IntoIterator<Item = &'a String>) -> Result
     })
 }
 
-pub(super) fn no_such_column<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> Error {
+pub fn no_such_column<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> Error {
     Error::positioned(Code::INVALID_IDENTIFIER, format!("invalid identifier '{}'", quote_identifier(name)))
         .suggesting(closest_name(name, known.into_iter().map(String::as_str)))
 }

@@ -41,15 +41,17 @@ mod view;
 
 use std::sync::Arc;
 
+pub(super) use dynamic_table::SNOWFLAKE_MIN_LAG_SECONDS;
 use itertools::Itertools;
 use kind::{Altered, Blank, Kind};
 pub(super) use script::Script;
 
-use super::{Execution, Outcome, access};
+use super::{Execution, Outcome, access, traps};
 use crate::binder::Binder;
 use crate::catalog::{INFORMATION_SCHEMA, Object, ObjectId, ObjectKind, Resolver};
 use crate::syntax::Source;
 use crate::syntax::ddl::{Ddl, Inspection, Target};
+use crate::syntax::options::{Options, check_options};
 use crate::types::{Code, Error, Result, Rows};
 
 const NAME_OF_OTHER_KIND: Code = Code::new(1998, "42710");
@@ -85,13 +87,20 @@ fn declaration(kind: ObjectKind) -> &'static dyn Kind {
 }
 
 pub(super) async fn run(execution: &mut Execution, source: &Source, statement: &Ddl) -> Result<Outcome> {
-    match statement {
+    let before = execution.snapshot.catalog.clone();
+    let outcome = match statement {
         Ddl::Create(create) => create::run(execution, source, create).await,
         Ddl::Alter(alter) => alter::run(execution, source, alter).await,
         Ddl::Grant(grant) => access::grant::run(execution, grant).await,
         Ddl::Drop(drop) => drop::run(execution, drop).await,
         Ddl::Undrop(target) => undrop::run(execution, target).await,
-    }
+    };
+    outcome.inspect(|_| traps::notice(execution, &before, statement))
+}
+
+/// Checks each option by itself, for when the object's others are not known.
+pub(super) fn check_each_option(kind: ObjectKind, given: &Options) -> Result<()> {
+    check_options(given, declaration(kind).all_option_specs(given)).map(drop)
 }
 
 pub(super) fn inspect(execution: &Execution, statement: &Inspection) -> Result<Rows> {

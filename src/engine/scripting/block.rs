@@ -16,7 +16,7 @@ use crate::engine::Execution;
 use crate::syntax::scripting::{Action, Block, Branch, CursorSource, Fragment, Handler, Loop, LoopKind, Step};
 use crate::types::{Error, Position, Result, SqlType, Value};
 
-const BUILT_IN_EXCEPTIONS: &[&str] = &["STATEMENT_ERROR", "EXPRESSION_ERROR", "OTHER"];
+pub(in crate::engine) const BUILT_IN_EXCEPTIONS: &[&str] = &["STATEMENT_ERROR", "EXPRESSION_ERROR", "OTHER"];
 
 /// How a statement ended.
 enum Flow<'b> {

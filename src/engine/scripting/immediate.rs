@@ -22,7 +22,7 @@ const FILE_NOT_FOUND: Code = Code::new(1501, "02000");
 const RELATIVE_PATH: Code = Code::new(1503, "42601");
 const STATEMENT_COUNT: Code = Code::new(8, "0A000");
 /// The statements of a block that EXECUTE IMMEDIATE also takes alone.
-const CONTROL_FLOW: &[&str] = &["CASE", "FOR", "IF", "LOOP", "REPEAT", "WHILE"];
+pub(in crate::engine) const CONTROL_FLOW: &[&str] = &["CASE", "FOR", "IF", "LOOP", "REPEAT", "WHILE"];
 
 pub(super) async fn text(execution: &mut Execution, source: &Source, text: &Expr, using: &[Expr]) -> Result<Outcome> {
     let exprs: Vec<_> = std::iter::once(text).chain(using).collect();

@@ -14,9 +14,12 @@ pub(super) mod scope;
 mod simple;
 mod variables;
 
+pub(super) use block::BUILT_IN_EXCEPTIONS;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+pub(super) use immediate::CONTROL_FLOW;
 pub(super) use nested::drain;
+pub(super) use variables::{BUILT_IN, undeclared};
 use variables::{Datum, Variables};
 
 use super::{Execution, Outcome};

@@ -9,7 +9,7 @@ use crate::types::convert::convert;
 use crate::types::{Code, Error, Result, ResultColumn, Rows, Settings, SqlType, Value, quote_identifier};
 
 /// The variables that every script has. SQLCODE, SQLERRM and SQLSTATE are declared anew in each handler.
-const BUILT_IN: &[(&str, SqlType)] = &[
+pub(in crate::engine) const BUILT_IN: &[(&str, SqlType)] = &[
     ("ACTIVITY_COUNT", SqlType::INTEGER),
     ("SQLCODE", SqlType::INTEGER),
     ("SQLERRM", SqlType::VARCHAR),
@@ -181,7 +181,7 @@ impl Variables {
     }
 }
 
-pub(super) fn undeclared(name: &str) -> Error {
+pub(in crate::engine) fn undeclared(name: &str) -> Error {
     Error::positioned(Code::INVALID_IDENTIFIER, format!("invalid identifier '{}'", quote_identifier(name)))
 }
 

@@ -78,7 +78,7 @@ impl Execution {
     }
 
     /// For PUT and GET, which serve only internal stages.
-    pub(super) fn locate_internal(&self, operation: &str, path: &StagePath) -> Result<Location> {
+    pub(in crate::engine) fn locate_internal(&self, operation: &str, path: &StagePath) -> Result<Location> {
         let is_external = match &path.stage {
             StageName::Named(name) => self.resolver(operation).get(ObjectKind::Stage, name)?.option("URL").is_some(),
             other => matches!(other, StageName::Url(_)),

@@ -141,6 +141,31 @@ impl Block {
     pub fn returns_table(&self) -> bool {
         returns_table(&self.body) || self.handlers.iter().any(|handler| returns_table(&handler.body))
     }
+
+    /// The SQL statements on all of its paths.
+    pub fn statements(&self) -> Vec<&Fragment> {
+        let sections = [&self.declarations, &self.body].into_iter().chain(self.handlers.iter().map(|it| &it.body));
+        sections.flat_map(|steps| statements(steps)).collect()
+    }
+}
+
+fn statements(steps: &[Step]) -> Vec<&Fragment> {
+    let each = steps.iter().flat_map(|step| match &step.action {
+        Action::Sql { statement, .. }
+        | Action::Async(statement)
+        | Action::Assign(_, Initial::Statement(statement) | Initial::Async(statement))
+        | Action::Declare(_, Declaration::ResultSet(Some(Initial::Statement(statement) | Initial::Async(statement)))) =>
+        {
+            vec![statement]
+        }
+        Action::Block(block) => block.statements(),
+        Action::Loop(repeated) => statements(&repeated.body),
+        Action::Choose { branches, otherwise, .. } => {
+            branches.iter().map(|branch| &branch.body).chain([otherwise]).flat_map(|steps| statements(steps)).collect()
+        }
+        _ => Vec::new(),
+    });
+    each.collect()
 }
 
 fn returns_table(steps: &[Step]) -> bool {

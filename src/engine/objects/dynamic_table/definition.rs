@@ -12,7 +12,7 @@ use crate::syntax::options::{OptionValue, invalid_value};
 use crate::syntax::{parse_name, spell};
 use crate::types::{Error, Result};
 
-const SNOWFLAKE_MIN_LAG_SECONDS: i64 = 60;
+pub(in crate::engine) const SNOWFLAKE_MIN_LAG_SECONDS: i64 = 60;
 
 /// Session parameters that are about the session, and not about what a query means.
 const NOT_INHERITED: &[&str] = &["AUTOCOMMIT", "LOCK_TIMEOUT", "QUERY_TAG", "STATEMENT_TIMEOUT_IN_SECONDS"];

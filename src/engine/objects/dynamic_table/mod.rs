@@ -7,6 +7,7 @@ mod refresh;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub(in crate::engine) use definition::SNOWFLAKE_MIN_LAG_SECONDS;
 use definition::{analysed, check_schedule};
 use itertools::Itertools;
 use refresh::{refresh, refresh_by_hand};

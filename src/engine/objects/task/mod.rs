@@ -26,7 +26,7 @@ const NO_SUCH_WAREHOUSE: Code = Code::new(91_083, "42601");
 /// The options whose values are other objects.
 const NAMING_OPTIONS: &[&str] = &["ERROR_INTEGRATION", "FINALIZE", "SUCCESS_INTEGRATION", "WAREHOUSE"];
 /// Snowflake's shortest schedule and trigger interval.
-const SHORTEST_INTERVAL_SECONDS: i64 = 10;
+pub(in crate::engine) const SHORTEST_INTERVAL_SECONDS: i64 = 10;
 
 pub(super) struct Tasks;
 

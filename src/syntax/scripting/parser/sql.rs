@@ -85,7 +85,13 @@ impl Parser<'_> {
         let mut into = Vec::new();
         if self.cursor.eat("INTO") {
             into = self.targets()?;
-            text.extend([" ", skim(&mut self.cursor, |_| false)?]);
+            // What follows stays on its own line, for the sake of errors.
+            let passed = position.line + Position::after(&text).line - 1;
+            let breaks = "\n".repeat(self.cursor.position().line.saturating_sub(passed) as usize);
+            text.extend([
+                if breaks.is_empty() || self.cursor.at_end() { " " } else { &breaks },
+                skim(&mut self.cursor, |_| false)?,
+            ]);
         }
         Ok(Action::Sql { statement: self.statement_of(text, position)?, into })
     }
