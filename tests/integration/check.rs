@@ -143,6 +143,8 @@ fn options_and_functions_are_checked_without_their_objects() {
 fn extensions_and_traps_are_listed_and_do_not_fail() {
     assert_findings(&["SELECT THAW$SETTLE();                   --> extension: THAW$SETTLE
         ALTER SESSION SET THAW_INLINE_ROWS = 0;                --> extension: THAW_INLINE_ROWS
+        CREATE FILE FORMAT f TYPE = AUTO;                      --> extension: TYPE = AUTO
+        COPY INTO sink FROM @x FILE_FORMAT = (TYPE = AUTO);    --> extension: TYPE = AUTO
         BEGIN; SAVEPOINT a; COMMIT;                            --> extension: savepoints
         CREATE STREAM s ON TABLE elsewhere;
         CREATE TASK one
@@ -189,6 +191,10 @@ fn what_the_scripts_do_not_show_is_no_error() {
          CREATE TABLE late (a INT);
          CREATE TASK early AS UPDATE late SET b = 1;
          ALTER TABLE late ADD COLUMN b INT;
+         CREATE TABLE days (d DATE);
+         SELECT * FROM days WHERE d > $since - 1;
+         BEGIN LET today := CURRENT_DATE(); DELETE FROM days WHERE d < :today - 7; END;
+         BEGIN LET n INT := 1; INSERT INTO days SELECT :n; END;   --> invalid: expecting DATE
          CREATE TABLE w (a INT);
          CREATE PROCEDURE widen(name STRING) RETURNS INT AS
            BEGIN EXECUTE IMMEDIATE 'ALTER TABLE ' || name || ' ADD COLUMN c INT'; END;
@@ -266,8 +272,13 @@ fn successes(file: &Path, is_wanted: fn(&str) -> bool) -> String {
     script
 }
 
-/// Code that the suite stores or guards in order to see it fail: its file, and a part of the finding.
-const MEANT_TO_FAIL: &[(&str, &str)] = &[];
+/// What would fail in one session, such as a body that the suite stores and does not run: its file, and a part of the finding.
+const TRUE_FAULTS: &[(&str, &str)] = &[
+    ("scripting-execute_immediate.slt", "invalid identifier 'UNKNOWN_HERE'"),
+    ("scripting-procedures.slt", "invalid identifier 'SECRET'"),
+    // Two connections create it there.
+    ("ddl-temporary.slt", "'NOTES' already exists"),
+];
 
 fn assert_no_false_alarms(is_wanted: fn(&str) -> bool) {
     let (folder, mut alarms) = (TempDir::new().unwrap(), Vec::new());
@@ -277,7 +288,7 @@ fn assert_no_false_alarms(is_wanted: fn(&str) -> bool) {
     {
         let name = file.strip_prefix(repository("sqllogictest")).unwrap().to_str().unwrap().replace('/', "-");
         fs::write(folder.path().join(&name), successes(file, is_wanted)).unwrap();
-        let is_meant = |finding: &str| MEANT_TO_FAIL.iter().any(|(own, part)| *own == name && finding.contains(part));
+        let is_meant = |finding: &str| TRUE_FAULTS.iter().any(|(own, part)| *own == name && finding.contains(part));
         alarms.extend(check(folder.path(), &[&name]).into_iter().filter(|it| is_fault(it) && !is_meant(it)));
     }
     assert!(alarms.is_empty(), "{}", alarms.join("\n"));

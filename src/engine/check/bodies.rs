@@ -1,7 +1,8 @@
 //! The bodies of tasks and procedures, and other code that may not run where it stands.
 //!
 //! A body's names mean what they do when it runs. So it is tried where it is defined, where it is called or resumed,
-//! and after the last script, and one of its statements is at fault only if it never passes.
+//! where an object that it names changes, and after the last script. One of its statements is at fault only if
+//! it never passes.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -29,6 +30,8 @@ struct Body {
     object: Option<ObjectId>,
     place: Place,
     code: Code,
+    /// In upper case.
+    words: HashSet<String>,
 }
 
 impl Body {
@@ -90,13 +93,14 @@ impl Checker<'_> {
                         let place = passage.last_string().map_or(passage.place, |(_, place)| place);
                         (&create.target, (place, Code::Procedure(procedure.clone())))
                     }
-                    _ => return,
+                    _ => return self.try_bodies_naming(&create.target.name).await,
                 },
                 Ddl::Alter(Alter { target, action: Action::Task(action), .. }) => match action {
                     TaskAction::ModifyAs(sql) => (target, of_task(sql)),
                     TaskAction::Resume => return self.try_named(ObjectKind::Task, &target.name).await,
                     _ => return,
                 },
+                Ddl::Alter(alter) => return self.try_bodies_naming(&alter.target.name).await,
                 _ => return,
             },
             _ => return,
@@ -111,7 +115,12 @@ impl Checker<'_> {
             schema: name.schema.clone().or(environment.schema.clone()),
             name: name.name.clone(),
         };
-        let body = Arc::new(Body { name, object: self.namesake(target).map(|object| object.id), place, code });
+        let text = match &code {
+            Code::Task(sql) => sql,
+            Code::Procedure(procedure) => &procedure.routine.body,
+        };
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$').map(str::to_uppercase).collect();
+        let body = Arc::new(Body { name, object: self.namesake(target).map(|object| object.id), place, code, words });
         if self.context.supposed_from.is_none() {
             self.bodies.all.retain(|old| old.object.is_none() || old.object != body.object);
             self.bodies.all.push(Arc::clone(&body));
@@ -136,6 +145,17 @@ impl Checker<'_> {
             if self.bodies.called.insert(body.place) {
                 self.try_body(&body, true).await;
             }
+        }
+    }
+
+    async fn try_bodies_naming(&mut self, name: &ObjectName) {
+        if self.context.supposed_from.is_some() {
+            return;
+        }
+        let name = name.name.to_uppercase();
+        let naming: Vec<_> = self.live_bodies().filter(|body| body.words.contains(&name)).cloned().collect();
+        for body in naming {
+            self.try_body(&body, false).await;
         }
     }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 use sqlparser::ast::Visit;
 
 use super::Checker;
-use super::passage::Passage;
+use super::passage::{Passage, Place, UNKNOWN_NAME};
 use crate::functions::{self, Call, Typed};
 use crate::syntax::{CallReference, References, Statement, resolve_type, spell};
 use crate::types::{Code, Error, Result};
@@ -25,28 +25,28 @@ pub(super) fn created_functions(script: &str) -> Vec<String> {
 impl Checker<'_> {
     pub(super) fn check_calls(&mut self, passage: &Passage, statement: &Statement) {
         let settings = self.execution.settings().clone();
-        self.check_references(passage, &References::of(statement, &settings));
+        self.check_references(passage, passage.place, &References::of(statement, &settings));
     }
 
     pub(super) fn check_calls_in(&mut self, passage: &Passage, part: &impl Visit) {
         let settings = self.execution.settings().clone();
-        self.check_references(passage, &References::of_part(part, &settings));
+        self.check_references(passage, passage.origin, &References::of_part(part, &settings));
     }
 
-    fn check_references(&mut self, passage: &Passage, references: &References) {
+    fn check_references(&mut self, passage: &Passage, origin: Place, references: &References) {
         let calls = references.calls.iter().map(|call| (self.check_call(call), call.position));
         let settings = self.execution.settings();
         let casts = references.casts.iter().map(|(written, at)| (resolve_type(written, settings).map(drop), *at));
         let errors: Vec<_> = calls.chain(casts).filter_map(|(outcome, at)| Some((outcome.err()?, at))).collect();
         for (error, position) in errors {
-            self.report.fail(passage, passage.place.at(position), &self.with_advice(&error));
+            self.blame(passage, origin.at(position), &error);
         }
     }
 
     fn check_call(&self, call: &CallReference) -> Result<()> {
         let (name, execution) = (&call.name, &*self.execution);
         let is_known = self.functions.contains(&name.name.to_uppercase())
-            || name.name == super::passage::UNKNOWN_NAME
+            || name.name == UNKNOWN_NAME
             || CLAUSE_FUNCTIONS.contains(&name.name.as_str());
         match (functions::lookup(&name.name).filter(|_| name.schema.is_none()), call.argument_count) {
             (Some(function), Some(count)) => {
@@ -70,14 +70,13 @@ impl Checker<'_> {
     }
 
     /// The same for text that is kept unparsed: a function's body, or the query of a COPY.
-    pub(super) fn check_calls_in_text(&mut self, passage: &Passage, text: &str, place: super::passage::Place) {
-        let inner = Passage { text: passage.text.clone(), ..Passage::unparsed(place, text) };
+    pub(super) fn check_calls_in_text(&mut self, passage: &Passage, text: &str) {
         let Ok(source) = self.source(text) else { return };
         let mut cursor = source.cursor();
         if cursor.peek("SELECT") || cursor.peek("WITH") {
-            cursor.query().iter().for_each(|query| self.check_calls_in(&inner, query));
+            cursor.query().iter().for_each(|query| self.check_calls_in(passage, query));
         } else {
-            source.expression().iter().for_each(|expr| self.check_calls_in(&inner, expr));
+            source.expression().iter().for_each(|expr| self.check_calls_in(passage, expr));
         }
     }
 }

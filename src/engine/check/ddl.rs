@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Checker;
-use super::passage::{Passage, Place};
+use super::passage::{Passage, Place, word};
 use crate::catalog::{Namespace, Object, ObjectKind};
 use crate::engine::objects;
 use crate::engine::tasks::schedule::Schedule;
@@ -32,11 +32,19 @@ const FIXED_OPTION_KINDS: &[ObjectKind] = &[
 
 /// A query that is stored as text is bound from that text.
 pub(super) fn origin_of_errors(passage: &Passage, statement: &Statement) -> Place {
-    let Statement::Ddl(ddl) = statement else { return passage.place };
+    // The query that is made of a COPY's transformation starts with its first item.
+    let mut from_select = passage.tokens.iter().skip_while(|(token, _)| word(token) != Some("SELECT"));
+    let first_item = from_select.nth(1).map_or(passage.place, |(_, place)| *place);
+    let ddl = match statement {
+        Statement::Copy(_) => return first_item,
+        Statement::Ddl(ddl) => ddl,
+        _ => return passage.place,
+    };
     let Ddl::Create(create) = &**ddl else { return passage.place };
     match &create.body {
         Body::View(view) => passage.place.of_part(&passage.text, &view.query_text),
         Body::DynamicTable(table) => passage.place.of_part(&passage.text, &table.query_text),
+        Body::Pipe { .. } => first_item,
         Body::Function(_) => passage.last_string().map_or(passage.place, |(_, place)| place),
         _ => passage.place,
     }
@@ -156,7 +164,7 @@ impl Checker<'_> {
             Body::Function(function) => {
                 self.find_own_functions(&Passage::unparsed(passage.origin, &function.body));
                 if !works {
-                    self.check_calls_in_text(passage, &function.body, passage.origin);
+                    self.check_calls_in_text(passage, &function.body);
                 }
             }
             _ => {}
@@ -173,18 +181,16 @@ impl Checker<'_> {
             self.trust(&target.name);
         }
         let takes_shape = target.kind.namespace() == Namespace::Relation || matches!(create.body, Body::Clone(_));
-        if takes_shape && self.is_in_doubt(passage) {
+        // A dynamic table that is altered gets its new columns at its next refresh.
+        let is_pending = target.kind == ObjectKind::DynamicTable && create.on_conflict == OnConflict::Alter;
+        if is_pending || (takes_shape && (passage.has_untyped || self.is_in_doubt(passage))) {
             self.doubt(&target.name);
         }
     }
 
     pub(super) fn check_transformation(&mut self, passage: &Passage, copy: &CopyInto) {
         if let Some(transformation) = &copy.transformation {
-            // The query that is made of it has its first item on its first line.
-            let mut from_select =
-                passage.tokens.iter().skip_while(|(it, _)| super::passage::word(it) != Some("SELECT"));
-            let place = from_select.nth(1).map_or(passage.place, |(_, place)| *place);
-            self.check_calls_in_text(passage, &transformation.query(), place);
+            self.check_calls_in_text(passage, &transformation.query());
         }
     }
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use sqlparser::tokenizer::Token;
 
 use super::Checker;
+use super::block::{Symbol, find};
 use crate::binder::Argument;
 use crate::functions::Typed;
 use crate::syntax::{ParseContext, Placeholders, Source};
@@ -45,6 +46,8 @@ pub(super) struct Passage {
     pub origin: Place,
     /// A NULL or a made-up name stands for a value in it.
     pub has_stand_ins: bool,
+    /// Not even the type of such a value is known.
+    pub has_untyped: bool,
 }
 
 pub(super) fn word(token: &Token) -> Option<&str> {
@@ -73,7 +76,7 @@ impl Passage {
                 tokens.push((token, place.at(position)));
             }
         }
-        Self { place, text: text.into(), tokens, origin: place, has_stand_ins: false }
+        Self { place, text: text.into(), tokens, origin: place, has_stand_ins: false, has_untyped: false }
     }
 
     pub fn words(&self) -> impl Iterator<Item = &str> {
@@ -123,15 +126,18 @@ impl Checker<'_> {
         self.execution.arguments = (0..count).map(|index| Argument::Pending(declared(index))).collect();
         self.execution.session.environment.statement_text = Arc::clone(&passage.text);
 
+        let is_untyped =
+            |name| matches!(find(&self.symbols, name), Some(Symbol::Row | Symbol::Variable(SqlType::Null)));
+        let mut has_untyped = (0..count).any(|index| declared(index).is_none()) || passage.words().any(is_untyped);
         let mut has_stand_ins = count > 0 || passage.has(UNKNOWN_NAME);
         for name in passage.words().filter_map(|word| word.strip_prefix('$')).filter(|it| it.parse::<u64>().is_err()) {
             let value = self.execution.environment().variables.get(name).and_then(Typed::constant);
             if value.is_none_or(|value| value.is_null()) {
-                has_stand_ins = true;
+                (has_stand_ins, has_untyped) = (true, true);
                 self.forget_variable(name);
             }
         }
-        passage.has_stand_ins = has_stand_ins;
+        (passage.has_stand_ins, passage.has_untyped) = (has_stand_ins, has_untyped);
         self.find_own_functions(&passage);
         (passage, source)
     }

@@ -71,7 +71,8 @@ impl Report {
 
 fn finding(place: Place, error: &Error) -> Finding {
     // These count from the start of a statement or a body, so they would contradict the finding's own line.
-    static POSITION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"( on)? line \d+ at position \d+").ok());
+    static POSITION: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"( opened on)? line \d+ at position \d+").ok());
     let is_system_view = error.text().contains("INFORMATION_SCHEMA.") && super::verdict::is_about_a_name(error);
     let text = match error.hint() {
         _ if is_system_view => format!("{}. thawdb has only part of that schema.", error.text().trim_end_matches('.')),

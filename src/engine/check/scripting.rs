@@ -64,7 +64,8 @@ impl Checker<'_> {
             self.procedure(place, procedure).await;
             self.symbols = outer;
         } else if !matches!(find(&self.symbols, &call.name.name), Some(Symbol::Procedure)) {
-            if let Some(Err(error)) = types.map(|types| self.check_arguments(call, &types))
+            if let Some(Err(error)) =
+                types.filter(|_| !passage.has_untyped).map(|types| self.check_arguments(call, &types))
                 && error.absent().is_none()
                 && !self.is_in_doubt(passage)
             {

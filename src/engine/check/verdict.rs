@@ -1,7 +1,7 @@
 //! Which errors would happen in the scripts' real account too.
 
 use super::Checker;
-use super::passage::Passage;
+use super::passage::{Passage, Place, UNKNOWN_NAME};
 use crate::types::{Code, Error, Result};
 
 const UNKNOWN_TABLE_FUNCTION: i32 = 2143;
@@ -45,17 +45,21 @@ const STRUCTURE_ERRORS: &[i32] = &[
     Code::INVALID_PARAMETER.number,
     Code::INVALID_IDENTIFIER.number,
     Code::TOO_MANY_ARGUMENTS.number,
-    Code::ARGUMENT_TYPES.number,
-    Code::CANNOT_CONVERT.number,
     Code::UNKNOWN_FUNCTION.number,
     UNKNOWN_TABLE_FUNCTION,
     979,  // not a valid GROUP BY expression
-    1007, // a cast that does not exist
     1104, // a column that is not grouped
     1789, // sides of a set operator that differ in width
     2020, // more or fewer values than columns
-    2023, // a value of another type than its column
     2028, // an ambiguous column
+];
+
+/// Those that a variable's type has a part in, but not its value.
+const TYPE_ERRORS: &[i32] = &[
+    Code::ARGUMENT_TYPES.number,
+    Code::CANNOT_CONVERT.number,
+    1007, // a cast that does not exist
+    2023, // a value of another type than its column
 ];
 
 /// Whether it says that there is no table, view or table function of some name.
@@ -67,11 +71,9 @@ impl Checker<'_> {
     /// Records how a passage fared. Returns whether it is known to work.
     pub(super) fn judge(&mut self, passage: &Passage, outcome: Result<()>) -> bool {
         match &outcome {
-            Ok(()) => self.report.pass(passage),
-            Err(error) if self.is_certain(passage, error) => {
-                self.report.fail(passage, passage.place_of_error(error), &self.with_advice(error));
-            }
-            Err(_) => {}
+            Ok(()) if self.context.depth > 0 => self.report.pass(passage),
+            Err(error) if self.is_certain(passage, error) => self.blame(passage, passage.place_of_error(error), error),
+            _ => {}
         }
         outcome.is_ok()
     }
@@ -84,7 +86,9 @@ impl Checker<'_> {
             || (error.code() == Code::INVALID_IDENTIFIER && error.text().ends_with(".NEXTVAL'"))
             || self.may_be_own_function(error);
         let needs_objects = (self.is_in_doubt(passage) || self.blames_a_doubt(error)) && !TEXT_ERRORS.contains(&number);
-        let needs_values = (passage.has_stand_ins || self.context.is_guarded) && !STRUCTURE_ERRORS.contains(&number);
+        let is_structural =
+            STRUCTURE_ERRORS.contains(&number) || (TYPE_ERRORS.contains(&number) && !passage.has_untyped);
+        let needs_values = (passage.has_stand_ins || self.context.is_guarded) && !is_structural;
         // A script may divide by zero in order to fail, and a task's functions have no value outside its run.
         let may_be_meant = self.context.depth > 0 && number >= FIRST_DATA_ERROR;
         !(needs_the_account || needs_objects || needs_values || may_be_meant)
@@ -95,16 +99,18 @@ impl Checker<'_> {
         let name = error.text().trim_end_matches('.').rsplit(' ').next().unwrap_or_default();
         [Code::UNKNOWN_FUNCTION.number, UNKNOWN_TABLE_FUNCTION].contains(&error.code().number)
             && (self.functions.contains(&name.trim_matches('"').to_uppercase())
-                || name.contains(super::passage::UNKNOWN_NAME)
+                || name.contains(UNKNOWN_NAME)
                 || (name.contains('.') && !name.contains("INFORMATION_SCHEMA.")))
     }
 
-    pub(super) fn with_advice(&self, error: &Error) -> Error {
-        match error.code() {
+    /// Only nested code is tried more than once.
+    pub(super) fn blame(&mut self, passage: &Passage, place: Place, error: &Error) {
+        let error = match error.code() {
             Code::UNKNOWN_FUNCTION if error.hint().is_none() => {
                 error.clone().with_hint("If it is yours, name its schema, or also check the script that creates it.")
             }
             _ => error.clone(),
-        }
+        };
+        if self.context.depth > 0 { self.report.fail(passage, place, &error) } else { self.report.error(place, &error) }
     }
 }
