@@ -3,10 +3,12 @@
 //! It is read from one snapshot, touches no file and no row, and shows a session only what SHOW and the history
 //! functions would.
 
+mod function;
 mod links;
 mod loads;
 mod vitals;
 
+pub(super) use function::PIPELINE_GRAPH;
 use serde::Serialize;
 use vitals::Vitals;
 

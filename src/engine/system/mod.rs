@@ -103,6 +103,7 @@ const TABLE_FUNCTIONS: &[SystemTableFunction] = &[
     query_history::BY_USER,
     refresh_history::REFRESH_HISTORY,
     rejected_rows::FUNCTION,
+    super::overview::PIPELINE_GRAPH,
     tasks::DEPENDENTS,
     tasks::history::COMPLETE_GRAPHS,
     tasks::history::CURRENT_GRAPHS,

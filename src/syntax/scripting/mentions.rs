@@ -139,7 +139,9 @@ impl<'a> Reader<'a> {
             Some(Token::LParen | Token::LBracket | Token::LBrace) => self.open(),
             Some(Token::RParen | Token::RBracket | Token::RBrace) => self.close(),
             // What follows is a variable or a key, whatever it is called.
-            Some(Token::Colon | Token::Period) => drop(self.identifier()),
+            Some(Token::Colon | Token::Period) if matches!(self.rest, [Token::Word(_), ..]) => {
+                self.advance();
+            }
             Some(token) => {
                 self.level.is_statement |= is_word(token, "SELECT");
                 self.level.lists_sources &= !AFTER_SOURCES.iter().any(|word| is_word(token, word));
