@@ -7,6 +7,7 @@ mod cli;
 mod concurrency;
 mod console;
 mod csv_reader;
+mod diagnosis;
 mod document_readers;
 mod durability;
 mod dynamic_tables;
