@@ -14,8 +14,7 @@ type Pairing<'a> = &'a dyn Fn(LogicalPlan, LogicalPlan) -> Result<LogicalPlan>;
 impl Splitter<'_> {
     pub(super) fn join(&self, node: &Join) -> Result<Split> {
         let (left, right) = (self.split(&node.left)?, self.split(&node.right)?);
-        let equalities = node.on.iter().map(|(left, right)| left.clone().eq(right.clone()));
-        let conditions: Vec<_> = equalities.chain(node.filter.clone()).collect();
+        let conditions = conditions_of(node);
         let join = |own: LogicalPlan, kind, other: LogicalPlan| joined(own, kind, other, &conditions);
         let left_outer = || outer(&left, &right, &conditions, &|own, other| join(own, JoinType::Left, other));
         let parts = match node.join_type {
@@ -49,6 +48,11 @@ impl Splitter<'_> {
             plan::project(rows, exprs)
         })
     }
+}
+
+pub(super) fn conditions_of(join: &Join) -> Vec<Expr> {
+    let equalities = join.on.iter().map(|(left, right)| left.clone().eq(right.clone()));
+    equalities.chain(join.filter.clone()).collect()
 }
 
 /// A join that is empty, and says so, when an input that it needs is.

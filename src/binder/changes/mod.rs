@@ -18,11 +18,13 @@ mod constructs;
 mod groups;
 mod identity;
 mod joins;
+mod marked;
 mod records;
 mod refresh;
 mod repeatable;
 mod totals;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use constructs::Refresh;
@@ -173,8 +175,7 @@ impl Splitter<'_> {
     }
 
     fn scan(&self, node: &datafusion::logical_expr::TableScan) -> Result<Split> {
-        let provider = source_as_provider(&node.source)?;
-        let scan = provider.downcast_ref::<TableScan>().ok_or_else(|| untrackable("a source that is not a table"))?;
+        let scan = table_scan(node)?;
         let id = scan.row_id_name().ok_or_else(|| Error::internal("a scan without row ids"))?.to_owned();
         let parts = (self.tables)(scan.table)?.map(|parts| {
             let (has_none, source) = (parts.is_empty(), provider_as_source(Arc::new(scan.with_parts(parts))));
@@ -220,6 +221,11 @@ impl Splitter<'_> {
         let schema = node.schema.join(&DFSchema::try_from(arrow::datatypes::Schema::new(vec![number]))?)?;
         Ok(Split::unchanging(LogicalPlan::Values(Values { schema: schema.into(), values: numbered.collect() }), id))
     }
+}
+
+fn table_scan(node: &datafusion::logical_expr::TableScan) -> Result<Arc<TableScan>> {
+    let provider: Arc<dyn Any + Send + Sync> = source_as_provider(&node.source)?;
+    provider.downcast().map_err(|_| untrackable("a source that is not a table"))
 }
 
 fn is_too_large(plan: &LogicalPlan) -> bool {

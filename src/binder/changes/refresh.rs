@@ -47,8 +47,16 @@ pub(super) struct NewRows {
     pub identity: Expr,
     /// See `totals`.
     pub totals: Expr,
-    /// The identities of the stored rows that they replace, in one column; `None` for all.
-    pub replaced: Option<LogicalPlan>,
+    pub replaces: Replaces,
+}
+
+/// The stored rows that new ones take the place of.
+pub(super) enum Replaces {
+    All,
+    /// Those whose identities are in this plan's one column.
+    Listed(Box<LogicalPlan>),
+    /// Each new row differs from its stored one, and has the action, segment, position and row id that write it.
+    Paired(Box<[Expr; 4]>),
 }
 
 impl Binder<'_> {
@@ -60,6 +68,12 @@ impl Binder<'_> {
             let query = source.cursor().query()?;
             Ok((binder.relation(&query, Names::NONE)?, query))
         })
+    }
+
+    /// The `sources` of its [`Analysis`], for less work.
+    pub fn dynamic_sources(&self, table: &Object, base: Version) -> Result<Vec<ObjectId>> {
+        self.dynamic_query(table, base)?;
+        Ok(self.context.reads.borrow().objects.iter().copied().unique().collect())
     }
 
     pub fn analyse_dynamic(&self, table: &Object, base: Version) -> Result<Analysis> {
@@ -135,14 +149,14 @@ impl Binder<'_> {
         let split = splitter.split(plan)?;
         let (identity, Parts { kept, gone, arrived }) = (digest(vec![column(&split.id)]), split.parts);
         Ok(match since {
-            None => NewRows { plan: kept, identity, totals: no_totals(), replaced: None },
+            None => NewRows { plan: kept, identity, totals: no_totals(), replaces: Replaces::All },
             Some(_) => {
                 let ids = plan::project(gone.clone(), vec![identity.clone().alias(self.context.fresh_name())])?;
                 NewRows {
                     plan: arrived,
                     identity,
                     totals: no_totals(),
-                    replaced: Some(super::empty_if(is_empty(&gone), ids)),
+                    replaces: Replaces::Listed(super::empty_if(is_empty(&gone), ids).into()),
                 }
             }
         })
@@ -159,7 +173,7 @@ impl Binder<'_> {
             plan: plan::window(rows, vec![numbering.alias(&number)])?,
             identity: digest(vec![column(content), number_as_count]),
             totals: no_totals(),
-            replaced: None,
+            replaces: Replaces::All,
         })
     }
 
@@ -174,29 +188,46 @@ impl Binder<'_> {
         Ok((scanned, hidden))
     }
 
-    fn differences(&self, table: &Arc<Object>, new_rows: NewRows, values: Vec<Typed>) -> Result<BoundDml> {
-        let hidden = [new_rows.identity, new_rows.totals].map(|expr| Typed::new(expr, SqlType::BINARY));
-        let new = self.project(new_rows.plan, values.into_iter().chain(hidden).map(|value| (String::new(), value)))?;
+    fn differences(&self, table: &Arc<Object>, new_rows: NewRows, mut values: Vec<Typed>) -> Result<BoundDml> {
+        values.extend([new_rows.identity, new_rows.totals].map(|expr| Typed::new(expr, SqlType::BINARY)));
+        let listed = match new_rows.replaces {
+            Replaces::Paired(pairing) => return self.merge_of(table, new_rows.plan, *pairing, values),
+            Replaces::Listed(identities) => Some(*identities),
+            Replaces::All => None,
+        };
+        let new = self.project(new_rows.plan, values.into_iter().map(|value| (String::new(), value)))?;
         let new_values = new.scope.values();
         let new_identity = new_values[new_values.len() - 2].expr.clone();
         let (Scanned { relation: mut stored, segment, position, row_id }, [identity, _]) =
             self.stored_with_hidden(table)?;
-        if let Some(replaced) = new_rows.replaced {
-            let is_replaced =
-                plan::columns_of(&replaced).into_iter().map(|other| identity.clone().eq(other)).collect_vec();
-            stored.plan = super::joins::joined(stored.plan, JoinType::LeftSemi, replaced, &is_replaced)?;
+        if let Some(listed) = listed {
+            let is_listed = plan::columns_of(&listed).into_iter().map(|other| identity.clone().eq(other)).collect_vec();
+            stored.plan = super::joins::joined(stored.plan, JoinType::LeftSemi, listed, &is_listed)?;
         }
         let content = |values: &[Typed]| digest(values.iter().map(|value| value.expr.clone()).collect());
         let differs = content(&stored.scope.values()).not_eq(content(&new_values));
         let pairs = plan::join(stored.plan, JoinType::Full, new.plan, [identity.clone().eq(new_identity.clone())])?;
-        let [insert, update, delete] =
-            [Action::Insert, Action::Update, Action::Delete].map(|action| lit(action as i64));
-        let action = if_else(identity.is_null(), insert, Some(if_else(new_identity.is_null(), delete, Some(update))));
-        let integer = |expr| Typed::new(expr, ValueType::I64);
-        let outputs = [action, segment, position].map(integer).into_iter().chain(new_values).chain([integer(row_id)]);
-        let kind = DmlKind::Merge(vec![Action::Insert, Action::Update, Action::Delete]);
-        self.bound_dml(kind, vec![Arc::clone(table)], plan::filter(pairs, [differs])?, outputs.collect())
+        let action = merge_action(identity.is_null(), new_identity.is_null());
+        self.merge_of(table, plan::filter(pairs, [differs])?, [action, segment, position, row_id], new_values)
     }
+
+    fn merge_of(
+        &self,
+        table: &Arc<Object>,
+        rows: LogicalPlan,
+        pairing: [Expr; 4],
+        values: Vec<Typed>,
+    ) -> Result<BoundDml> {
+        let [action, segment, position, row_id] = pairing.map(|expr| Typed::new(expr, ValueType::I64));
+        let outputs = [action, segment, position].into_iter().chain(values).chain([row_id]).collect();
+        let kind = DmlKind::Merge(vec![Action::Insert, Action::Update, Action::Delete]);
+        self.bound_dml(kind, vec![Arc::clone(table)], rows, outputs)
+    }
+}
+
+pub(super) fn merge_action(is_new: Expr, is_gone: Expr) -> Expr {
+    let [insert, update, delete] = [Action::Insert, Action::Update, Action::Delete].map(|action| lit(action as i64));
+    if_else(is_new, insert, Some(if_else(is_gone, delete, Some(update))))
 }
 
 fn no_totals() -> Expr {

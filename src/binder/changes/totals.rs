@@ -4,6 +4,7 @@
 //! values in it. A refresh subtracts the totals of the rows that are gone and adds those of the rows that arrived, so
 //! it reads none of the group's other rows. AVG of a NUMBER is a sum over a count, and so is among these.
 
+use std::iter::repeat;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder, Decimal128Array};
@@ -11,13 +12,14 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Decimal128Type};
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::logical_expr::{Aggregate, ColumnarValue, Expr, JoinType, LogicalPlan, Projection, lit};
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::Splitter;
 use super::groups::group_identity;
 use super::identity::digest;
-use super::refresh::NewRows;
+use super::refresh::{NewRows, Replaces, merge_action};
 use crate::binder::expr::if_else;
+use crate::binder::from::Scanned;
 use crate::binder::plan::{self, column};
 use crate::catalog::Object;
 use crate::functions::Kernel;
@@ -66,12 +68,12 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// One row for each group, in columns of these names.
+/// One row for each group, with the columns of its keys.
 struct Groups {
     plan: LogicalPlan,
-    keys: Vec<Expr>,
-    identity: Expr,
     totals: Expr,
+    /// What [`Replaces::Paired`] needs, if the groups have met their stored rows.
+    pairing: Option<[Expr; 4]>,
 }
 
 impl Splitter<'_> {
@@ -90,67 +92,72 @@ impl Splitter<'_> {
             };
         };
         let Some(layout) = Layout::of(node) else { return Ok(None) };
-        let input = self.split(&node.input)?.parts;
-        let (groups, replaced) = match stored {
-            None => (self.groups(&layout, input.kept)?, None),
-            Some(table) => {
-                let (gone, arrived) = (self.groups(&layout, input.gone)?, self.groups(&layout, input.arrived)?);
-                let groups = self.updated(&layout, table, gone, arrived)?;
-                (groups.0, Some(groups.1))
-            }
+        let identity = digest(vec![group_identity(layout.keys)]);
+        let groups = match stored {
+            None => self.fresh_groups(&layout, &node.input)?,
+            Some(table) => self.changed_groups(&layout, &node.input, &identity, table)?,
         };
-        let [identity, totals] = [(); 2].map(|()| self.fresh_name());
-        let keys = groups.keys.into_iter().zip(layout.keys).map(|(value, key)| value.alias(key.to_string()));
-        let results = layout.slots.iter().map(|slot| result(groups.totals.clone(), slot).alias(&slot.name));
-        let hidden = [groups.identity.alias(&identity), groups.totals.clone().alias(&totals)];
-        let mut rows = plan::project(groups.plan, keys.chain(results).chain(hidden).collect())?;
-        for projection in projections.into_iter().rev() {
-            rows = plan::project(rows, [&projection.expr[..], &[column(&identity), column(&totals)]].concat())?;
-        }
-        Ok(Some(NewRows { plan: rows, identity: column(identity), totals: column(totals), replaced }))
-    }
-
-    fn groups(&self, layout: &Layout, rows: LogicalPlan) -> Result<Groups> {
-        let names = layout.totals.iter().map(|_| self.fresh_name()).collect_vec();
-        let calls = layout.totals.iter().zip(&names).map(|(call, name)| call.clone().alias(name)).collect();
-        let grouped = plan::aggregate(rows, layout.keys.to_vec(), calls)?;
-        let packed = Kernel::untyped("TOTALS".into(), DataType::BinaryView, names.iter().map(column).collect(), pack);
-        self.named(grouped, layout.keys.to_vec(), digest(vec![group_identity(layout.keys)]), packed)
-    }
-
-    fn named(&self, input: LogicalPlan, keys: Vec<Expr>, identity: Expr, totals: Expr) -> Result<Groups> {
-        let mut exprs = Vec::new();
-        let mut name = |expr: Expr| {
+        let mut outputs = layout.keys.to_vec();
+        outputs.extend(layout.slots.iter().map(|slot| result(groups.totals.clone(), slot).alias(&slot.name)));
+        let mut carried = Vec::new();
+        let mut carry = |value: Expr| {
             let name = self.fresh_name();
-            exprs.push(expr.alias(&name));
+            outputs.push(value.alias(&name));
+            carried.push(column(&name));
             column(name)
         };
-        let (keys, identity, totals) = (keys.into_iter().map(&mut name).collect(), name(identity), name(totals));
-        Ok(Groups { plan: plan::project(input, exprs)?, keys, identity, totals })
+        let (identity, totals) = (carry(identity), carry(groups.totals));
+        let replaces = groups.pairing.map_or(Replaces::All, |pairing| Replaces::Paired(pairing.map(carry).into()));
+        let mut rows = plan::project(groups.plan, outputs)?;
+        for projection in projections.into_iter().rev() {
+            rows = plan::project(rows, [&projection.expr[..], &carried].concat())?;
+        }
+        Ok(Some(NewRows { plan: rows, identity, totals, replaces }))
     }
 
-    /// The changed groups that still have rows, and the identities of all changed groups.
-    fn updated(&self, layout: &Layout, table: &Object, gone: Groups, arrived: Groups) -> Result<(Groups, LogicalPlan)> {
-        let either = |arrived_value: &Expr, gone_value: &Expr| {
-            if_else(arrived.identity.clone().is_not_null(), arrived_value.clone(), Some(gone_value.clone()))
-        };
-        let keys = arrived.keys.iter().zip(&gone.keys).map(|(arrived, gone)| either(arrived, gone)).collect();
-        let (identity, is_same) =
-            (either(&arrived.identity, &gone.identity), gone.identity.clone().eq(arrived.identity.clone()));
-        let both = plan::join(gone.plan.clone(), JoinType::Full, arrived.plan.clone(), [is_same])?;
-        let change = self.named(both, keys, identity, combined(arrived.totals, gone.totals, true))?;
-        let replaced = plan::project(change.plan.clone(), vec![change.identity.clone().alias(self.fresh_name())])?;
+    fn fresh_groups(&self, layout: &Layout, input: &LogicalPlan) -> Result<Groups> {
+        let (calls, totals) = self.packed_totals(layout, None);
+        let plan = plan::aggregate(self.split(input)?.parts.kept, layout.keys.to_vec(), calls)?;
+        Ok(Groups { plan, totals, pairing: None })
+    }
 
-        let (stored, [stored_identity, stored_totals]) = self.binder.stored_with_hidden(table)?;
-        let is_stored = change.identity.clone().eq(stored_identity);
-        let with_stored = plan::join(change.plan, JoinType::Left, stored.relation.plan, [is_stored])?;
-        let mut groups =
-            self.named(with_stored, change.keys, change.identity, combined(stored_totals, change.totals, false))?;
-        if !layout.keys.is_empty() {
-            let rows = Slot { name: String::new(), data_type: DataType::Int64, index: 0, is_sum: false };
-            groups.plan = plan::filter(groups.plan, [result(groups.totals.clone(), &rows).gt(lit(0_i64))])?;
+    /// The groups whose totals have changed, each beside its stored row.
+    fn changed_groups(&self, layout: &Layout, input: &LogicalPlan, identity: &Expr, table: &Object) -> Result<Groups> {
+        let has_arrived = self.fresh_name();
+        let (arrived_calls, arrived) = self.packed_totals(layout, Some(column(&has_arrived)));
+        let (gone_calls, gone) = self.packed_totals(layout, Some(!column(&has_arrived)));
+        let changes = self.marked_changes(input, &has_arrived)?;
+        let changes = plan::aggregate(changes, layout.keys.to_vec(), [arrived_calls, gone_calls].concat())?;
+
+        let (Scanned { relation: stored, segment, position, row_id }, [stored_identity, stored_totals]) =
+            self.binder.stored_with_hidden(table)?;
+        let pairs = plan::join(changes, JoinType::Left, stored.plan, [identity.clone().eq(stored_identity)])?;
+        let name = self.fresh_name();
+        let pairs = plan::extend(pairs, [updated(stored_totals.clone(), arrived, gone).alias(&name)])?;
+        let (totals, is_new) = (column(name), stored_totals.clone().is_null());
+        let plan = plan::filter(pairs, [is_new.clone().or(totals.clone().not_eq(stored_totals.clone()))])?;
+
+        // With no keys there is one group, even of no rows.
+        let rows = Slot { name: String::new(), data_type: DataType::Int64, index: 0, is_sum: false };
+        let is_emptied = if layout.keys.is_empty() { lit(false) } else { result(totals.clone(), &rows).eq(lit(0_i64)) };
+        let action = merge_action(is_new, is_emptied.clone());
+        // The select list is computed for a row that is deleted too, and must not divide by its count of zero.
+        let totals = if_else(is_emptied, stored_totals, Some(totals));
+        Ok(Groups { plan, totals, pairing: Some([action, segment, position, row_id]) })
+    }
+
+    /// The calls that compute the totals of the rows that pass `filter`, and their results as one value.
+    fn packed_totals(&self, layout: &Layout, filter: Option<Expr>) -> (Vec<Expr>, Expr) {
+        let (mut calls, mut results) = (Vec::new(), Vec::new());
+        for mut call in layout.totals.iter().cloned() {
+            if let Expr::AggregateFunction(function) = &mut call {
+                function.params.filter = filter.clone().map(Box::new);
+            }
+            let name = self.fresh_name();
+            calls.push(call.alias(&name));
+            results.push(column(name));
         }
-        Ok((groups, replaced))
+        (calls, Kernel::untyped("TOTALS".into(), DataType::BinaryView, results, pack))
     }
 }
 
@@ -175,17 +182,16 @@ fn unpack(packed: Option<&[u8]>) -> impl Iterator<Item = i128> {
     packed.unwrap_or_default().as_chunks::<TOTAL_BYTES>().0.iter().map(|bytes| i128::from_le_bytes(*bytes))
 }
 
-/// The sum or difference of two lists of totals. NULL stands for zeros.
-fn combined(first: Expr, second: Expr, subtracts: bool) -> Expr {
-    let name = Kernel::unique_name("COMBINED_TOTALS", subtracts);
-    Kernel::untyped(name, DataType::BinaryView, vec![first, second], move |args, rows| {
-        let (first, second) = (args[0].to_array(rows)?, args[1].to_array(rows)?);
+/// `stored - gone + arrived`, for each of the totals. A group that is not stored starts from zeros.
+fn updated(stored: Expr, arrived: Expr, gone: Expr) -> Expr {
+    Kernel::untyped("UPDATED_TOTALS".into(), DataType::BinaryView, vec![stored, arrived, gone], |args, rows| {
+        let (stored, arrived, gone) = (args[0].to_array(rows)?, args[1].to_array(rows)?, args[2].to_array(rows)?);
         let mut packed = BinaryViewBuilder::with_capacity(rows);
-        for (first, second) in first.as_binary_view().iter().zip(second.as_binary_view()) {
+        for (stored, arrived, gone) in izip!(stored.as_binary_view(), arrived.as_binary_view(), gone.as_binary_view()) {
             let mut bytes = Vec::new();
-            for (a, b) in unpack(first).zip_longest(unpack(second)).map(|pair| pair.or(0, 0)) {
-                let total = if subtracts { a.checked_sub(b) } else { a.checked_add(b) };
-                bytes.extend(total.ok_or_else(|| too_large(a))?.to_le_bytes());
+            for (old, arrived, gone) in izip!(unpack(stored).chain(repeat(0)), unpack(arrived), unpack(gone)) {
+                let total = old.checked_sub(gone).and_then(|kept| kept.checked_add(arrived));
+                bytes.extend(total.ok_or_else(|| too_large(old))?.to_le_bytes());
             }
             packed.append_value(bytes);
         }

@@ -55,8 +55,8 @@ impl Graph {
             )));
         }
         // A query that no longer binds has no sources. Its own refresh reports why.
-        let analysis = Step::new(engine, table, Target::now(engine), None).and_then(|step| step.analyse());
-        let sources = analysis.map(|analysis| analysis.sources).unwrap_or_default();
+        let step = Step::new(engine, table, Target::now(engine), None);
+        let sources = step.and_then(|step| step.sources()).unwrap_or_default();
         let upstream = sources.iter().filter_map(|id| snapshot.catalog.get(*id));
         let upstream: Vec<_> = upstream
             .filter(|it| it.as_dynamic().is_some() && !it.is_unscheduled() && !table.is_unscheduled())

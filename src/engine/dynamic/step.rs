@@ -56,6 +56,11 @@ impl Step {
         Ok(Self { execution, table: Arc::clone(table), target })
     }
 
+    pub fn sources(&self) -> Result<Vec<ObjectId>> {
+        let source = self.execution.source("".into())?;
+        self.execution.bind_now(&source, |binder| binder.dynamic_sources(&self.table, self.target.version))
+    }
+
     pub fn analyse(&self) -> Result<Analysis> {
         let source = self.execution.source("".into())?;
         self.execution.bind_now(&source, |binder| binder.analyse_dynamic(&self.table, self.target.version))
