@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use sqlparser::ast::{self, Insert, Query, SetExpr, TableObject};
 
 use super::row::{Destination, check_count, is_default};
@@ -12,8 +12,10 @@ use crate::binder::expr::shown;
 use crate::binder::scope::{Names, Relation};
 use crate::binder::{Binder, located, refuse};
 use crate::catalog::Object;
+use crate::functions::core::coercion::is_implicit;
+use crate::types::convert::convert;
 use crate::types::limits::BATCH_ROWS;
-use crate::types::{Code, ColumnBuilder, Error, Result, ResultColumn, Rows};
+use crate::types::{Code, ColumnBuilder, Error, Result, ResultColumn, Rows, SqlType, Value};
 
 const INVALID_IN_VALUES: Code = Code::new(2014, "22000");
 
@@ -107,14 +109,25 @@ impl Binder<'_> {
             let mut columns = types.iter().map(|sql| ColumnBuilder::new(*sql, chunk.len())).collect_vec();
             for written in chunk.iter().map(|row| row.as_slice()) {
                 check_count(positions.len(), written.len()).ok()?;
-                for ((position, expr), column) in positions.iter().zip(written).zip(&mut columns) {
-                    let value = self.row_expr(Some(expr).filter(|it| is_literal(it))?, Names::NONE, "VALUES").ok()?;
-                    column.push(&destination.stored(*position, value).ok()?.constant()?).ok()?;
+                for (expr, sql, column) in izip!(written, &types, &mut columns) {
+                    self.push_literal(expr, *sql, column)?;
                 }
             }
             batches.push(RecordBatch::try_from_iter(columns.iter_mut().map(|column| ("", column.finish()))).ok()?);
         }
         Some(Rows { columns: types.into_iter().map(|sql| ResultColumn::new("", sql)).collect(), batches })
+    }
+
+    fn push_literal(&self, expr: &ast::Expr, target: SqlType, column: &mut ColumnBuilder) -> Option<()> {
+        let mut push = |value: Value, source| {
+            is_implicit(source, target).then_some(())?;
+            column.push(&convert(value, source, target, self.settings()).ok()?).ok()
+        };
+        if let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) = expr {
+            return push(Value::Text(text.into()), SqlType::TEXT);
+        }
+        let literal = self.expr(Some(expr).filter(|it| is_literal(it))?, Names::NONE).ok()?;
+        push(literal.constant()?, literal.sql())
     }
 }
 
