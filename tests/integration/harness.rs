@@ -37,6 +37,20 @@ pub fn number_from_environment(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
 
+/// The seeds of a fuzzing run, from `FUZZ_SEED` on: `FUZZ_ROUNDS` of them, or as many as `FUZZ_SECONDS` has room for.
+pub fn fuzz_seeds(default_rounds: u64) -> impl Iterator<Item = u64> {
+    let (first, rounds) =
+        (number_from_environment("FUZZ_SEED", 0), number_from_environment("FUZZ_ROUNDS", default_rounds));
+    let end = Instant::now() + Duration::from_secs(number_from_environment("FUZZ_SECONDS", 0));
+    (first..).take_while(move |seed| {
+        let goes_on = seed - first < rounds || Instant::now() < end;
+        if !goes_on {
+            println!("{}: {} rounds", thread::current().name().unwrap_or_default(), seed - first);
+        }
+        goes_on
+    })
+}
+
 /// The binary, to run in `folder` and unaffected by the caller's own `THAWDB_*` variables. `BINARY` names another
 /// build of it, such as a release build for a long run.
 pub fn thawdb(folder: &Path) -> Command {

@@ -1,6 +1,6 @@
 //! No file, format model or parameter, however broken, ends the server or gives an internal error.
 //!
-//! Inputs are valid ones with random damage. `FUZZ_SEED=n FUZZ_ROUNDS=n cargo test hostile_data` searches further.
+//! Inputs are valid ones with random damage. `FUZZ_SEED=n FUZZ_SECONDS=n cargo test hostile_data` searches further.
 
 use bytes::BytesMut;
 use itertools::Itertools;
@@ -11,7 +11,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::harness::{Server, Sql, number_from_environment};
+use crate::harness::{Server, Sql, fuzz_seeds};
 
 const FILES_PER_ROUND: usize = 20;
 /// What parsers branch on, and numbers at the ends of their types.
@@ -73,10 +73,10 @@ fn damaged(random: &mut StdRng, samples: &[&[u8]]) -> Vec<u8> {
 
 /// Each round has a seed of its own, so that a failure can be repeated alone.
 fn survive(rounds: u64, mut round: impl FnMut(&Server, &mut Client, &mut StdRng) -> Result<(), postgres::Error>) {
-    let (server, first) = (Server::start(), number_from_environment("FUZZ_SEED", 0));
+    let server = Server::start();
     let (mut client, mut accepted) = (server.connect(), 0);
     client.run("CREATE STAGE s URL = 's3://bucket/'");
-    for seed in first..first + number_from_environment("FUZZ_ROUNDS", rounds) {
+    for seed in fuzz_seeds(rounds) {
         match round(&server, &mut client, &mut StdRng::seed_from_u64(seed)) {
             Ok(()) => accepted += 1,
             Err(error) if error.code().is_some_and(|state| *state != SqlState::INTERNAL_ERROR) => {}

@@ -1,6 +1,6 @@
 //! No text, however broken, ends the server or gives an internal error.
 //!
-//! The seeds are fixed. `FUZZ_SEED=n FUZZ_ROUNDS=n cargo test hostile_sql` searches further.
+//! The seeds are fixed. `FUZZ_SEED=n FUZZ_SECONDS=n cargo test hostile_sql` searches further.
 
 use std::sync::LazyLock;
 
@@ -10,7 +10,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use regex::Regex;
 
-use crate::harness::{Server, Sql};
+use crate::harness::{Server, Sql, fuzz_seeds};
 
 const SETUP: &str = "
     CREATE OR REPLACE DATABASE fuzz;
@@ -122,9 +122,7 @@ fn garbage(random: &mut StdRng) -> String {
 }
 
 fn seeded(generate: fn(&mut StdRng) -> String) -> impl Iterator<Item = String> {
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let mut random = StdRng::seed_from_u64(setting("FUZZ_SEED", 1));
-    (0..setting("FUZZ_ROUNDS", 2000)).map(move |_| generate(&mut random))
+    fuzz_seeds(2000).map(move |seed| generate(&mut StdRng::seed_from_u64(seed)))
 }
 
 fn assert_all_handled(statements: impl Iterator<Item = String>) {
