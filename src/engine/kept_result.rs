@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Read};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, RecordBatchOptions, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, StructArray};
 use arrow::datatypes::{ByteViewType, DataType, Field, Schema, SchemaRef};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
@@ -64,7 +64,7 @@ impl KeptResult {
         Ok(match self {
             Self::Memory(rows) => {
                 let schema = numbered_schema(&rows.columns);
-                let batches = rows.batches.iter().map(|batch| under(&schema, batch, Arc::clone)).try_collect()?;
+                let batches = rows.batches_under(&schema)?;
                 Arc::new(MemTable::try_new(schema, vec![batches])?)
             }
             Self::File(file) => Arc::new(StreamingTable::try_new(Arc::clone(&file.schema), vec![Arc::new(file)])?),
@@ -106,12 +106,13 @@ impl Keeper {
     fn spill(mut self, store: &Store) -> Result<Self> {
         let schema = numbered_schema(&self.held.columns);
         let create = || {
-            let file = tempfile::tempfile_in(store.folder.path()).map_err(not_kept)?;
+            let file = store.folder.scratch_folder().and_then(tempfile::tempfile_in).map_err(not_kept)?;
             Writer::try_new_buffered(file, &schema).map_err(not_kept)
         };
         let mut writer = self.writer.take().map_or_else(create, Ok)?;
         for batch in self.held.batches.drain(..) {
-            writer.write(&under(&schema, &batch, without_unused_text)?).map_err(not_kept)?;
+            let columns = batch.columns().iter().map(without_unused_text).collect();
+            writer.write(&RecordBatch::try_new(Arc::clone(&schema), columns)?).map_err(not_kept)?;
         }
         writer.flush().map_err(not_kept)?;
         if writer.get_ref().get_ref().metadata().map_err(not_kept)?.len() > MAX_RESULT_FILE_BYTES {
@@ -132,11 +133,6 @@ impl Keeper {
 fn numbered_schema(columns: &[ResultColumn]) -> SchemaRef {
     let field = |(index, own): (usize, &ResultColumn)| Field::new(format!("r{index}"), own.value_type.arrow(), true);
     Arc::new(Schema::new(columns.iter().enumerate().map(field).collect_vec()))
-}
-
-fn under(schema: &SchemaRef, batch: &RecordBatch, change: fn(&ArrayRef) -> ArrayRef) -> Result<RecordBatch> {
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), batch.columns().iter().map(change).collect(), &options)?)
 }
 
 /// After a sort or a filter a batch points into the text of many others, all of which would be written with it.

@@ -73,10 +73,7 @@ impl Engine {
     pub fn metrics(&self, caller: &Identity) -> Result<String> {
         let snapshot = self.store.snapshot();
         let authority = caller.authority(&snapshot.catalog, None)?;
-        let rights = Rights::new(&snapshot.catalog, &authority);
-        if !rights.is_administrator() {
-            rights.require_global(MONITOR_USAGE)?;
-        }
+        Rights::new(&snapshot.catalog, &authority).require_administrator_or(MONITOR_USAGE)?;
         self.encode_metrics(&snapshot).map_err(Error::internal)
     }
 

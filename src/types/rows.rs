@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 
 use super::{ColumnBuilder, ColumnReader, Error, Result, SqlType, Value, ValueType};
@@ -48,6 +48,15 @@ impl Rows {
     fn schema(columns: &[ResultColumn]) -> SchemaRef {
         let field = |column: &ResultColumn| Field::new(&column.name, column.value_type.arrow(), true);
         Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+    }
+
+    /// The batches, under the names of `schema`.
+    pub fn batches_under(&self, schema: &SchemaRef) -> Result<Vec<RecordBatch>> {
+        let renamed = |batch: &RecordBatch| {
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            Ok(RecordBatch::try_new_with_options(Arc::clone(schema), batch.columns().to_vec(), &options)?)
+        };
+        self.batches.iter().map(renamed).collect()
     }
 
     pub fn row_count(&self) -> usize {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
 use datafusion::catalog::MemTable;
 use datafusion::logical_expr::Expr;
@@ -154,11 +153,7 @@ impl Binder<'_> {
         let names = rows.columns.iter().map(|own| self.context.column_name(&own.name, own.value_type)).collect_vec();
         let fields = rows.columns.iter().zip(&names).map(|(own, name)| Field::new(name, own.value_type.arrow(), true));
         let schema = Arc::new(Schema::new(fields.collect_vec()));
-        let renamed = |batch: &RecordBatch| {
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            RecordBatch::try_new_with_options(Arc::clone(&schema), batch.columns().to_vec(), &options)
-        };
-        let table = MemTable::try_new(Arc::clone(&schema), vec![rows.batches.iter().map(renamed).try_collect()?])?;
+        let table = MemTable::try_new(Arc::clone(&schema), vec![rows.batches_under(&schema)?])?;
         let scope = rows
             .columns
             .iter()

@@ -67,6 +67,10 @@ impl<'a> Rights<'a> {
         self.catalog.hierarchy().role(ACCOUNTADMIN).is_some_and(|role| self.is_available(role))
     }
 
+    pub fn require_administrator_or(&self, global_privilege: &str) -> Result<()> {
+        if self.is_administrator() { Ok(()) } else { self.require_global(global_privilege) }
+    }
+
     /// Whether the object is the session's own user.
     pub fn is_self(&self, user: &Object) -> bool {
         self.holder == Holder::User(user.id)

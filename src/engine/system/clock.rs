@@ -29,9 +29,7 @@ pub(super) fn advance(execution: &Execution, call: &Call) -> Result<Action> {
         let error = Error::semantic("THAW$ADVANCE_CLOCK is not allowed on this server.");
         return Err(error.with_hint("Start it with --test-clock."));
     }
-    if !execution.rights().is_administrator() {
-        execution.rights().require_global(OWNERSHIP)?;
-    }
+    execution.rights().require_administrator_or(OWNERSHIP)?;
     let interval = call.constant_text(0)?.unwrap_or_default();
     let now = call.environment.now;
     let start = Typed::literal(&Value::Timestamp(now), SqlType::TIMESTAMP_NTZ)?;

@@ -15,9 +15,7 @@ use crate::types::{Code, Error, Result};
 
 pub(super) fn verify(execution: &Execution, call: &Call) -> Result<Action> {
     call.expect_arity(0..=0)?;
-    if !execution.rights().is_administrator() {
-        execution.rights().require_global(OWNERSHIP)?;
-    }
+    execution.rights().require_administrator_or(OWNERSHIP)?;
     let engine = Arc::clone(&execution.engine);
     let action = blocking(move |canceled| {
         let (snapshot, mut files, mut faults) = (engine.store.snapshot(), 0, Vec::new());
