@@ -10,8 +10,8 @@ use url::Url;
 
 use super::Failure;
 use crate::engine::{AdminPassword, EngineConfig};
-use crate::stage::StageConfig;
-use crate::types::limits::DEFAULT_POLL_INTERVAL;
+use crate::stage::{StageConfig, StorageConfig};
+use crate::types::limits::{DEFAULT_POLL_INTERVAL, DEFAULT_STORAGE_CACHE_BYTES};
 
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Engine")]
@@ -23,6 +23,14 @@ pub struct EngineFlags {
     /// Keep nothing after exit [default for run]
     #[arg(long, env = "THAWDB_EPHEMERAL", value_parser = BoolishValueParser::new())]
     ephemeral: bool,
+
+    /// Keep table files and internal stages in an object store, which a --remote must allow
+    #[arg(long, value_name = "URL", env = "THAWDB_STORAGE")]
+    storage: Option<String>,
+
+    /// How much of --storage is cached in the data folder, as in 20GB [default: 1GiB]
+    #[arg(long, value_name = "SIZE", env = "THAWDB_STORAGE_CACHE", requires = "storage")]
+    storage_cache: Option<ByteSize>,
 
     /// Let a local folder stand for a cloud URL prefix, as in s3://sales=./fixtures
     #[arg(long, value_name = "URL=DIR", env = "THAWDB_MOUNT", value_delimiter = ',', value_parser = mount)]
@@ -96,6 +104,8 @@ impl EngineFlags {
         let Self {
             data,
             ephemeral,
+            storage,
+            storage_cache,
             mount,
             remote,
             remote_timeout,
@@ -111,8 +121,14 @@ impl EngineFlags {
             return Err(Failure::new("--data and --ephemeral cannot be used together."));
         }
         let uses_default_folders = files.is_empty() && admin_password.is_none();
+        let data_folder = data.or_else(|| default_folder.filter(|_| !ephemeral).map(PathBuf::from));
+        if storage.is_some() && data_folder.is_none() {
+            return Err(Failure::new("--storage needs --data, since only the data folder knows what its files are."));
+        }
+        let cache_bytes = storage_cache.map_or(DEFAULT_STORAGE_CACHE_BYTES, |size| size.as_u64());
         Ok(EngineConfig {
-            data_folder: data.or_else(|| default_folder.filter(|_| !ephemeral).map(PathBuf::from)),
+            data_folder,
+            storage: storage.map(|url| StorageConfig { url, cache_bytes }),
             stages: StageConfig {
                 mounts: mount,
                 remotes: remote,

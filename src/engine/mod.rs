@@ -72,7 +72,7 @@ use tokio::runtime::Handle;
 pub use upkeep::Compaction;
 
 use crate::catalog::{ACCOUNTADMIN, Definition, Object, ObjectId, PUBLIC};
-use crate::stage::{StageConfig, Stages};
+use crate::stage::{StageConfig, Stages, StorageConfig};
 use crate::storage::{Change, Claims, Store};
 use crate::types::limits::{DRAIN_POLL_INTERVAL, MIN_STATEMENT_THREADS, PLANNING_STACK_BYTES};
 use crate::types::{Error, Result};
@@ -83,6 +83,8 @@ pub const DEFAULT_DATABASE: &str = "THAWDB";
 pub struct EngineConfig {
     /// `None` keeps everything in a temporary folder.
     pub data_folder: Option<PathBuf>,
+    /// Where the contents of its files are kept, if not in that folder.
+    pub storage: Option<StorageConfig>,
     pub stages: StageConfig,
     /// Without one the server is open.
     pub admin_password: Option<AdminPassword>,
@@ -142,7 +144,10 @@ pub fn statement_runtime() -> Result<tokio::runtime::Runtime> {
 impl Engine {
     pub async fn open(config: EngineConfig, runtime: Handle) -> Result<Arc<Self>> {
         let budget = memory::Budget::new(config.memory_bytes);
-        let store = Arc::new(Store::open(config.data_folder.as_deref(), budget.cache_bytes)?);
+        let storage = config.storage.as_ref().zip(config.data_folder.as_ref());
+        let remote =
+            storage.map(|(storage, folder)| storage.connect(&config.stages, folder, runtime.clone())).transpose()?;
+        let store = Arc::new(Store::open(config.data_folder.as_deref(), remote, budget.cache_bytes)?);
         store.commit_changes(start_up_changes(&store)).await?;
         store.commit_changes(tasks::history::fail_interrupted_runs(&store.snapshot(), store.clock.now())?).await?;
         Ok(Arc::new(Self {
@@ -151,12 +156,7 @@ impl Engine {
             logins: login::Logins::open(&store, config.admin_password.as_ref()).await?,
             claims: Arc::default(),
             pipes: pipes::Activity::default(),
-            stages: Stages::open(
-                store.folder.path(),
-                config.stages.clone(),
-                Arc::clone(&store.clock),
-                runtime.clone(),
-            )?,
+            stages: Stages::open(&store.folder, config.stages.clone(), Arc::clone(&store.clock), runtime.clone())?,
             history: history::QueryHistory::default(),
             background: OnceLock::new(),
             only_checks: AtomicBool::new(false),

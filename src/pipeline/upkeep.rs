@@ -8,10 +8,11 @@ use tokio::sync::{Mutex, Notify};
 
 use super::Service;
 use crate::catalog::{ObjectId, Version};
+use crate::engine::load::blocking;
 use crate::engine::{Compaction, Engine};
 use crate::storage::Effort;
 use crate::types::limits::{COMPACTION_LOCK_WAIT, EXPIRY_INTERVAL, UPKEEP_PAUSE};
-use crate::types::{Result, Settings};
+use crate::types::{Error, Result, Settings};
 
 #[derive(Default)]
 pub struct Upkeep {
@@ -35,6 +36,9 @@ impl Upkeep {
             let outcome = self.expire_if_due(&engine).await.and(compact_changed_tables(&engine, &mut compacted).await);
             outcome.unwrap_or_else(|error| tracing::warn!("upkeep will be tried again: {error}"));
             engine.store.trim_cache();
+            delete_discarded(&engine)
+                .await
+                .unwrap_or_else(|error| tracing::warn!("upkeep will be tried again: {error}"));
             drop(engine);
             tokio::time::timeout(EXPIRY_INTERVAL, self.committed.notified()).await.ok();
         }
@@ -48,6 +52,11 @@ impl Upkeep {
         *expired_on = now;
         engine.expire_history().await
     }
+}
+
+async fn delete_discarded(engine: &Engine) -> Result<()> {
+    let Some(storage) = engine.store.folder.remote.clone() else { return Ok(()) };
+    blocking(move |_| storage.delete_discarded().map_err(|cause| Error::io("delete from the storage", cause))).await
 }
 
 /// `compacted` holds each table's last write and first version as of when it needed nothing more.

@@ -5,6 +5,7 @@ use std::fmt::{self, Debug};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
+use super::cloud::variable;
 use super::cloud_url::{Cloud, covers, scheme};
 use crate::syntax::options::{OptionValue, Options};
 use crate::syntax::stage::{CREDENTIALS_OPTIONS, ENCRYPTION_OPTIONS, option_group};
@@ -57,6 +58,13 @@ pub struct Fence {
 }
 
 impl Fence {
+    /// A fence that also blocks `url`.
+    pub(super) fn blocking(fence: Option<Self>, url: &str) -> Self {
+        let mut fence = fence.unwrap_or_else(|| Self { allowed: vec![String::new()], blocked: Vec::new() });
+        fence.blocked.push(url.to_owned());
+        fence
+    }
+
     pub fn admits(&self, url: &str) -> bool {
         let any_covers = |prefixes: &[String]| prefixes.iter().any(|prefix| covers(prefix, url));
         any_covers(&self.allowed) && !any_covers(&self.blocked)
@@ -64,6 +72,18 @@ impl Fence {
 }
 
 impl Access {
+    /// For `--storage`: the AWS keys in the environment, or else what a storage integration has.
+    pub(super) fn of_server(url: &str) -> Self {
+        let keys = variable("AWS_ACCESS_KEY_ID").zip(variable("AWS_SECRET_ACCESS_KEY"));
+        let identity = match keys.filter(|_| Cloud::of(url) == Cloud::Aws) {
+            Some((key_id, secret_key)) => {
+                Identity::AwsKeys { key_id, secret_key, token: variable("AWS_SESSION_TOKEN") }
+            }
+            None => Identity::Integration,
+        };
+        Self { identity, ..Self::default() }
+    }
+
     /// From the options of a stage or a COPY, with their secrets in the clear. `url` is in normal form, and `fence`
     /// is that of the integration that the options name.
     pub fn new(url: &str, options: &Options, fence: Option<Fence>) -> Result<Self> {

@@ -4,11 +4,13 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::cloud::Bucket;
 use super::folder::{Folder, is_plain};
 use super::key::MasterKey;
-use super::{RangeReader, sealed};
-use crate::storage::Stamp;
+use super::{RangeReader, offloaded, sealed};
+use crate::storage::{RemoteStorage, Stamp};
 use crate::types::Clock;
 
 #[derive(Debug, Clone)]
@@ -19,6 +21,7 @@ pub enum Backend {
         key: MasterKey,
         spool: Arc<Path>,
         clock: Arc<Clock>,
+        storage: Option<Arc<RemoteStorage>>,
     },
     Mounted(Folder),
     Cloud(Arc<Bucket>),
@@ -32,7 +35,9 @@ impl Backend {
     pub fn list(&self, prefix: &str, wanted: impl FnMut(&str) -> bool) -> io::Result<Vec<(String, Stamp, Given)>> {
         Ok(match self {
             Self::Internal { folder, .. } | Self::Mounted(folder) => {
-                folder.list(prefix, wanted)?.into_iter().map(|(key, stamp)| (key, self.shown(stamp), None)).collect()
+                let shown = |(key, stamp): (String, Stamp)| Ok((self.shown(&key, stamp)?, key));
+                let listed = folder.list(prefix, wanted)?.into_iter().map(shown);
+                listed.map_ok(|(stamp, key)| (key, stamp, None)).collect::<io::Result<_>>()?
             }
             Self::Cloud(bucket) => {
                 bucket.list(prefix, wanted)?.into_iter().map(|(key, it)| (key, it.stamp, Some(it.checksum))).collect()
@@ -43,24 +48,26 @@ impl Backend {
     pub fn find(&self, key: &str) -> io::Result<Option<(Stamp, Given)>> {
         Ok(match self {
             Self::Internal { folder, .. } | Self::Mounted(folder) => {
-                folder.find(key)?.map(|(_, stamp)| (self.shown(stamp), None))
+                folder.find(key)?.map(|(_, stamp)| self.shown(key, stamp)).transpose()?.map(|stamp| (stamp, None))
             }
             Self::Cloud(bucket) => bucket.find(key)?.map(|content| (content.stamp, Some(content.checksum))),
         })
     }
 
     pub fn open(&self, key: &str) -> io::Result<Option<RangeReader>> {
-        let (folder, master) = match self {
-            Self::Internal { folder, key: master, .. } => (folder, Some(master)),
-            Self::Mounted(folder) => (folder, None),
-            Self::Cloud(bucket) => return bucket.open(key),
-        };
-        folder.find(key)?.map(|(path, _)| RangeReader::local(&path, master)).transpose()
+        match self {
+            Self::Internal { folder, key: master, storage, .. } => {
+                folder.find(key)?.map(|(path, _)| RangeReader::sealed(&path, master, storage.as_ref())).transpose()
+            }
+            Self::Mounted(folder) => folder.find(key)?.map(|(path, _)| RangeReader::mounted(&path)).transpose(),
+            Self::Cloud(bucket) => bucket.open(key),
+        }
     }
 
     /// Removes the file, unless it has gone already.
     pub fn remove(&self, key: &str) -> io::Result<()> {
         match self {
+            Self::Internal { folder, storage: Some(storage), .. } => offloaded::remove(storage, folder, key),
             Self::Internal { folder, .. } | Self::Mounted(folder) => folder.remove(key),
             Self::Cloud(bucket) => bucket.remove(key),
         }
@@ -75,10 +82,11 @@ impl Backend {
     }
 
     /// An encrypted file has the size of its content.
-    fn shown(&self, mut stamp: Stamp) -> Stamp {
-        if matches!(self, Self::Internal { .. }) {
-            stamp.size = sealed::content_size(stamp.size);
+    fn shown(&self, key: &str, mut stamp: Stamp) -> io::Result<Stamp> {
+        if let Self::Internal { folder, storage, .. } = self {
+            let object = if storage.is_some() { offloaded::object_of(folder, key)? } else { None };
+            stamp.size = sealed::content_size(object.map_or(stamp.size, |object| object.size));
         }
-        stamp
+        Ok(stamp)
     }
 }

@@ -15,10 +15,13 @@ mod folder;
 mod key;
 mod local_files;
 mod location;
+mod offloaded;
 mod reader;
 mod remote;
+mod routes;
 mod sealed;
 mod source;
+mod storage;
 mod upload;
 
 use std::path::{Path, PathBuf};
@@ -29,10 +32,9 @@ use std::{fs, io};
 pub use access::{Access, Fence};
 use backend::Backend;
 use checksum::Checksums;
+use cloud::store_failure;
 pub use cloud::{ACCESS_DENIED, is_store_failure};
-use cloud::{Bucket, Connector, store_failure};
 pub use cloud_url::{Cloud, bucket_root, normalize_url, path_in_bucket, scheme};
-use cloud_url::{UrlPrefix, bad_flag};
 use folder::{Folder, unless_missing};
 pub use key::MasterKey;
 pub use local_files::{LocalFile, LocalFiles};
@@ -40,12 +42,14 @@ pub use location::{Location, Pattern, REMOTE_FILE_NOT_FOUND, StagedFile};
 use object_store::aws::AwsCredential;
 pub use reader::{FileReader, RangeReader, RangeStream};
 pub use remote::Remotes;
+use routes::{Routes, unmapped};
 use sha2::{Digest, Sha256};
+pub use storage::StorageConfig;
 use tokio::runtime::Handle;
 pub use upload::{Upload, UploadWriter, unfinished_file};
 use walkdir::WalkDir;
 
-use crate::types::limits::DEFAULT_REMOTE_TIMEOUT;
+use crate::storage::{DataFolder, RemoteStorage, STAGE_FOLDERS, StoredObject};
 use crate::types::{Clock, Error, Result};
 
 #[derive(Debug, Clone, Default)]
@@ -66,13 +70,6 @@ pub struct StageConfig {
     pub private_files: Vec<PathBuf>,
 }
 
-/// One `--mount URL=DIR`.
-#[derive(Debug)]
-struct Mount {
-    prefix: UrlPrefix,
-    folder: PathBuf,
-}
-
 #[derive(Debug)]
 pub struct Stages {
     pub key: MasterKey,
@@ -80,43 +77,36 @@ pub struct Stages {
     data_folder: PathBuf,
     /// The data folder and the private files, with their links resolved.
     hidden: Arc<[PathBuf]>,
-    mounts: Vec<Mount>,
-    connector: Arc<Connector>,
+    routes: Routes,
+    storage: Option<Arc<RemoteStorage>>,
     checksums: Arc<Checksums>,
     clock: Arc<Clock>,
 }
 
 impl Stages {
     /// The caller holds the data folder's lock, since this clears away unfinished uploads.
-    pub fn open(data_folder: &Path, config: StageConfig, clock: Arc<Clock>, runtime: Handle) -> Result<Self> {
+    pub fn open(folder: &DataFolder, config: StageConfig, clock: Arc<Clock>, runtime: Handle) -> Result<Self> {
         let failed = |cause| Error::io("prepare the folder of internal stages", cause);
-        let mount = |(url, folder): &(String, PathBuf)| {
-            let folder = std::path::absolute(folder).map_err(|cause| bad_flag("mount", url, cause))?;
-            Ok(Mount { prefix: UrlPrefix::of_flag("mount", url)?, folder })
-        };
-        let mounts = config.mounts.iter().map(mount).collect::<Result<_>>()?;
-        let timeout = config.remote_timeout.unwrap_or(DEFAULT_REMOTE_TIMEOUT);
-        let remotes = Remotes::new(&config.remotes, config.cloud_identity, timeout)?;
-        let data_folder = data_folder.canonicalize().map_err(failed)?;
+        let data_folder = folder.path().to_owned();
+        let routes = Routes::new(&config, &data_folder, runtime)?;
         let key = MasterKey::open(&data_folder, config.key_file.as_deref())?;
         let private = config.private_files.iter().chain(&config.key_file).chain([&data_folder]);
         let hidden: Arc<[_]> = private.filter_map(|path| path.canonicalize().ok()).collect();
-        let spool = data_folder.join("uploads");
-        unless_missing(fs::remove_dir_all(&spool)).map_err(failed)?;
+        unless_missing(fs::remove_dir_all(&routes.connector.spool)).map_err(failed)?;
         Ok(Self {
             key,
             local_files: LocalFiles::new(config.file_folders, Arc::clone(&hidden)),
             data_folder,
             hidden,
-            mounts,
-            connector: Connector::new(remotes, runtime, spool.into()).into(),
+            routes,
+            storage: folder.remote.clone(),
             checksums: Arc::default(),
             clock,
         })
     }
 
     pub fn remotes(&self) -> &Remotes {
-        &self.connector.remotes
+        &self.routes.connector.remotes
     }
 
     /// What an integration signs its requests to AWS with: the machine's own credentials, if it may use them.
@@ -124,7 +114,7 @@ impl Stages {
         if !self.remotes().uses_cloud_identity() {
             return Ok(None);
         }
-        self.connector.machine_aws()?.get_credential().await.map(Some).map_err(store_failure)
+        self.routes.connector.machine_aws()?.get_credential().await.map(Some).map_err(store_failure)
     }
 
     /// The files under `path` in the internal stage with this id and name.
@@ -142,33 +132,23 @@ impl Stages {
         self.encrypted(format!("users/{}/", hex::encode(&Sha256::digest(user)[..16])), String::new(), path)
     }
 
-    /// The files under `path` at a URL in normal form. The narrowest flag that covers them decides where they are,
-    /// and of two alike that is the mount.
+    /// The files under `path` at a URL in normal form. They never include those of `--storage`.
     pub fn external(&self, stage_url: &str, path: &str, access: Access) -> Result<Location> {
         let slash = if path.is_empty() || stage_url.ends_with('/') { "" } else { "/" };
         let url = format!("{stage_url}{slash}{path}");
-        let mounts = self.mounts.iter().filter(|mount| mount.prefix.covers(&url));
-        let mount = mounts.max_by_key(|mount| mount.prefix.as_str().len());
-        let is_narrower = |prefix: &UrlPrefix| mount.is_none_or(|it| prefix.as_str().len() > it.prefix.as_str().len());
-        let fence = access.fence.clone().map(Arc::new);
-        let (root, backend) = match (self.remotes().store_route(&url), mount) {
-            (Some(route), _) if is_narrower(&route.prefix) => {
-                let root = std::cmp::max_by_key(route.prefix.as_str(), bucket_root(&url), |root| root.len());
-                let bucket = Bucket::new(Arc::clone(&self.connector), root.to_owned(), route.endpoint.clone(), access);
-                (root, Backend::Cloud(bucket.into()))
-            }
-            (_, Some(mount)) => {
-                (mount.prefix.as_str(), Backend::Mounted(Folder::new(mount.folder.clone(), Arc::clone(&self.hidden))))
-            }
-            _ => return Err(unmapped(stage_url)),
+        let fence = match &self.storage {
+            Some(storage) => Some(Fence::blocking(access.fence.clone(), &storage.url)),
+            None => access.fence.clone(),
         };
+        let (root, backend) =
+            self.routes.find(&url, access, Arc::clone(&self.hidden)).ok_or_else(|| unmapped(stage_url))?;
         Ok(Location {
             backend,
             shown_root: root.to_owned(),
             stored_root: root.to_owned(),
             stage_root: stage_url.to_owned(),
             prefix: url.strip_prefix(root).unwrap_or_default().to_owned(),
-            fence,
+            fence: fence.map(Arc::new),
             checksums: Arc::clone(&self.checksums),
         })
     }
@@ -181,9 +161,12 @@ impl Stages {
 
     /// The outcome of decrypting each file of each internal stage. Each step blocks on the disk.
     pub fn verify(&self) -> impl Iterator<Item = Result<()>> {
-        let entries = ["stages", "users"].into_iter().flat_map(|name| WalkDir::new(self.data_folder.join(name)));
+        let entries = STAGE_FOLDERS.into_iter().flat_map(|name| WalkDir::new(self.data_folder.join(name)));
         entries.flatten().filter(|entry| entry.file_type().is_file()).map(|entry| {
-            let file = RangeReader::local(entry.path(), Some(&self.key));
+            if let (Some(storage), Some(object)) = (&self.storage, self.object_at(entry.path())) {
+                storage.forget(&object);
+            }
+            let file = RangeReader::sealed(entry.path(), &self.key, self.storage.as_ref());
             let read = unless_missing(file.and_then(|file| io::copy(&mut file.stream_from(0), &mut io::sink())));
             let path = entry.path().strip_prefix(&self.data_folder).unwrap_or(entry.path());
             read.map(drop).map_err(|cause| Error::io(format_args!("use the staged file {}", path.display()), cause))
@@ -192,17 +175,26 @@ impl Stages {
 
     /// Deletes the files of an internal stage, a table or a user that no longer exists.
     pub fn delete_internal(&self, id: u64) -> Result<()> {
-        unless_missing(fs::remove_dir_all(self.data_folder.join(format!("stages/{id}"))))
-            .map(drop)
-            .map_err(|cause| Error::io("delete the files of a dropped stage", cause))
+        let folder = self.data_folder.join(format!("stages/{id}"));
+        if let Some(storage) = &self.storage {
+            let entries = WalkDir::new(&folder).into_iter().flatten();
+            entries.filter_map(|entry| self.object_at(entry.path())).for_each(|object| storage.discard(&object));
+        }
+        let removed = unless_missing(fs::remove_dir_all(folder));
+        removed.map(drop).map_err(|cause| Error::io("delete the files of a dropped stage", cause))
+    }
+
+    /// The object that holds the content of a staged file, under `--storage`.
+    fn object_at(&self, path: &Path) -> Option<StoredObject> {
+        self.storage.as_ref().and_then(|_| offloaded::object_at(path).ok()?)
     }
 
     /// `root` is both the stage's stored path and its place in the data folder.
     fn encrypted(&self, root: String, shown_root: String, path: &str) -> Location {
         let folder = Folder::new(self.data_folder.join(root.trim_end_matches('/')), Arc::default());
-        let (key, spool, clock) = (self.key.clone(), Arc::clone(&self.connector.spool), Arc::clone(&self.clock));
+        let (key, spool, clock) = (self.key.clone(), Arc::clone(&self.routes.connector.spool), Arc::clone(&self.clock));
         Location {
-            backend: Backend::Internal { folder, key, spool, clock },
+            backend: Backend::Internal { folder, key, spool, clock, storage: self.storage.clone() },
             shown_root,
             stored_root: root.clone(),
             stage_root: root,
@@ -211,12 +203,4 @@ impl Stages {
             checksums: Arc::clone(&self.checksums),
         }
     }
-}
-
-fn unmapped(url: &str) -> Error {
-    let bucket = bucket_root(url).trim_end_matches('/');
-    store_failure(format_args!("No --mount covers '{url}', and no --remote allows it")).with_hint(format!(
-        "Start thawdb with --mount {bucket}=DIR to let a local folder stand for it, or with --remote {bucket} to \
-         connect to it."
-    ))
 }

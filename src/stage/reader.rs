@@ -10,10 +10,11 @@ use bytes::Bytes;
 use md5::{Digest, Md5};
 use twox_hash::XxHash3_128;
 
-use super::key::MasterKey;
+use super::key::{MasterKey, damaged};
+use super::offloaded::Offloaded;
 use super::sealed::Sealed;
 use super::source::{LocalSource, Source, Stream, changed, read_range};
-use crate::storage::{Content, Stamp};
+use crate::storage::{Content, RemoteStorage, Stamp, StoredObject};
 use crate::types::Error;
 use crate::types::limits::READ_WINDOW_BYTES;
 
@@ -39,12 +40,24 @@ impl RangeReader {
         Self { source, stamp, version: Version::Fixed(checksum) }
     }
 
-    /// Opens a file on the disk, which is encrypted if there is a key.
-    pub(super) fn local(path: &Path, key: Option<&MasterKey>) -> io::Result<Self> {
+    pub(super) fn mounted(path: &Path) -> io::Result<Self> {
         let file = Arc::new(File::open(path)?);
+        let stamp = Stamp::from(&file.metadata()?);
+        let source = Arc::new(LocalSource { file: Arc::clone(&file), size: stamp.size });
+        Ok(Self { source, stamp, version: Version::Mounted(file) })
+    }
+
+    /// Opens a file of an internal stage.
+    pub(super) fn sealed(path: &Path, key: &MasterKey, storage: Option<&Arc<RemoteStorage>>) -> io::Result<Self> {
+        let file = File::open(path)?;
         let mut stamp = Stamp::from(&file.metadata()?);
-        let stored = Arc::new(LocalSource { file: Arc::clone(&file), size: stamp.size });
-        let Some(key) = key else { return Ok(Self { source: stored, stamp, version: Version::Mounted(file) }) };
+        let stored: Arc<dyn Source> = match storage {
+            Some(storage) => {
+                let object = StoredObject::pointed_to_by(&file)?.ok_or_else(damaged)?;
+                Arc::new(Offloaded { storage: Arc::clone(storage), object })
+            }
+            None => Arc::new(LocalSource { file: file.into(), size: stamp.size }),
+        };
         let sealed = Sealed::open(stored, key)?;
         stamp.size = sealed.size();
         let checksum = sealed.checksum.clone();

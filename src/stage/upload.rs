@@ -15,6 +15,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::backend::Backend;
 use super::cloud::EnvelopeWriter;
 use super::folder::UNFINISHED;
+use super::offloaded::object_of;
 use super::sealed::SealingWriter;
 use crate::storage::sync_folder;
 use crate::types::Clock;
@@ -60,7 +61,8 @@ impl UploadWriter {
                 (file, None) => Output::Plain(BufWriter::new(file)),
             },
         };
-        Ok(Self { output, size: 0, is_kept: !matches!(backend, Backend::Cloud(_)) })
+        let is_kept = matches!(backend, Backend::Mounted(_) | Backend::Internal { storage: None, .. });
+        Ok(Self { output, size: 0, is_kept })
     }
 
     /// The bytes written so far, before encryption.
@@ -109,6 +111,23 @@ impl Upload {
 
     /// Returns false if a file has the key and is not to be overwritten.
     pub(super) fn publish(self, backend: &Backend, key: &str, overwrite: bool) -> io::Result<bool> {
+        let Backend::Internal { folder, storage: Some(storage), .. } = backend else {
+            return self.place(backend, key, overwrite);
+        };
+        let replaced = object_of(folder, key).ok().flatten();
+        if replaced.is_some() && !overwrite {
+            return Ok(false);
+        }
+        let (object, pointer) = storage.put_staged(&self.file)?;
+        // After a failure either pointer may be the one that lasts, so both objects wait for the next start-up.
+        let is_placed = Self { file: pointer, ..self }.place(backend, key, overwrite)?;
+        if let Some(unused) = if is_placed { replaced } else { Some(object) } {
+            storage.discard(&unused);
+        }
+        Ok(is_placed)
+    }
+
+    fn place(self, backend: &Backend, key: &str, overwrite: bool) -> io::Result<bool> {
         let path = match backend {
             Backend::Internal { folder, .. } | Backend::Mounted(folder) => folder.make_way(key)?,
             Backend::Cloud(bucket) if !overwrite && bucket.find(key)?.is_some() => return Ok(false),

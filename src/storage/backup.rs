@@ -2,10 +2,12 @@
 //!
 //! Commits wait only while the metadata is copied and the staged files are linked. The links keep files that a later
 //! PURGE removes, and the snapshot keeps the table files that a later compaction replaces.
+//!
+//! What `--storage` keeps elsewhere is fetched, so a backup needs nothing beside itself.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, BufReader, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -13,14 +15,14 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 use walkdir::WalkDir;
 
-use super::folder::{METADATA_FILE, TABLES_FOLDER, VERSION_FILE};
-use super::{Store, sync_folder};
+use super::folder::{METADATA_FILE, STAGE_FOLDERS, TABLES_FOLDER, VERSION_FILE};
+use super::{Store, StoredObject, sync_folder};
 use crate::types::limits::READ_WINDOW_BYTES;
 use crate::types::{Error, Result};
 
 const MANIFEST_FILE: &str = "manifest.json";
-/// What a data folder holds beside its tables and metadata.
-const OTHER_ENTRIES: [&str; 5] = [VERSION_FILE, "key", "key-fingerprint", "stages", "users"];
+/// What a data folder holds beside its tables, stages and metadata.
+const OTHER_FILES: [&str; 3] = [VERSION_FILE, "key", "key-fingerprint"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -47,7 +49,12 @@ impl std::fmt::Display for Manifest {
 impl Store {
     /// Writes a backup into a folder that is new or empty. It blocks, and calls `go_on` between files.
     pub fn back_up(&self, to: &Path, go_on: impl Fn() -> Result<()>) -> Result<Manifest> {
-        let failed = |cause| Error::io(format_args!("write a backup to {}", to.display()), cause);
+        let failed = |cause: io::Error| {
+            cause
+                .downcast()
+                .unwrap_or_else(|cause| Error::io(format_args!("write a backup to {}", to.display()), cause))
+        };
+        let _keeps_objects = self.folder.remote.as_ref().map(|remote| remote.backups.read());
         create_empty(to).map_err(failed)?;
         let links = self.folder.scratch_folder().and_then(tempfile::tempdir_in).map_err(failed)?;
         let (snapshot, others) = {
@@ -58,12 +65,15 @@ impl Store {
         let mut files = Vec::new();
         for path in others.into_iter().chain([METADATA_FILE.into()]) {
             go_on()?;
-            files.push(copy(links.path(), to, path, None).map_err(failed)?);
+            files.push(self.copy_linked(links.path(), to, path).map_err(failed)?);
         }
         for owned in snapshot.files() {
-            go_on().and_then(|()| owned.check())?;
+            go_on()?;
             let path = Path::new(TABLES_FOLDER).join(&owned.file.name);
-            files.push(copy(self.folder.path(), to, path, None).map_err(failed)?);
+            let fill = |output: &mut dyn Write| {
+                owned.contents().try_for_each(|bytes| output.write_all(&bytes.map_err(io::Error::other)?))
+            };
+            files.push(write_file(to, path, SystemTime::now(), fill).map_err(failed)?);
         }
         let manifest = Manifest { files };
         let finish = || {
@@ -72,6 +82,18 @@ impl Store {
             sync_folder(&to.join(MANIFEST_FILE)).and_then(|()| sync_folder(to))
         };
         finish().map_err(failed).map(|()| manifest)
+    }
+
+    fn copy_linked(&self, links: &Path, to: &Path, path: PathBuf) -> io::Result<Listed> {
+        let (source, is_staged) = (links.join(&path), STAGE_FOLDERS.iter().any(|folder| path.starts_with(folder)));
+        let modified = source.metadata()?.modified()?;
+        if let Some(remote) = self.folder.remote.as_ref().filter(|_| is_staged)
+            && let Some(object) = StoredObject::pointed_to_by(&File::open(&source)?)?
+        {
+            let mut parts = remote.stream(&object, 0..object.size);
+            return write_file(to, path, modified, |output| parts.try_for_each(|bytes| output.write_all(&bytes?)));
+        }
+        write_file(to, path, modified, |output| copy_from(&source, output))
     }
 }
 
@@ -83,7 +105,7 @@ pub fn restore(backup: &Path, to: &Path) -> Result<Manifest> {
     })?;
     for listed in &manifest.files {
         let path = backup.join(&listed.path);
-        let found = File::open(&path).and_then(|file| summed(file, io::sink()));
+        let found = summed(io::sink(), |output| copy_from(&path, output));
         let intact = found.and_then(|(bytes, checksum)| match (bytes, &checksum) == (listed.bytes, &listed.checksum) {
             true => Ok(()),
             false => Err(io::Error::other("it does not match its checksum")),
@@ -95,7 +117,9 @@ pub fn restore(backup: &Path, to: &Path) -> Result<Manifest> {
     let write = || {
         create_empty(to).and_then(|()| fs::create_dir(to.join(TABLES_FOLDER)))?;
         [others, version].into_iter().try_for_each(|files| {
-            files.iter().try_for_each(|it| copy(backup, to, it.path.clone(), Some(it.modified)).map(drop))?;
+            for Listed { path, modified, .. } in files {
+                write_file(to, path.clone(), *modified, |output| copy_from(&backup.join(path), output))?;
+            }
             sync_folders(to)
         })
     };
@@ -132,35 +156,58 @@ fn link_other_entries(from: &Path, to: &Path) -> io::Result<Vec<PathBuf>> {
         fs::hard_link(entry.path(), to.join(path)).or_else(|_| fs::copy(entry.path(), to.join(path)).map(drop))?;
         Ok(Some(path.to_owned()))
     };
-    let linked = OTHER_ENTRIES.iter().flat_map(|name| WalkDir::new(from.join(name)).sort_by_file_name()).map(link);
+    let linked = OTHER_FILES
+        .iter()
+        .chain(&STAGE_FOLDERS)
+        .flat_map(|name| WalkDir::new(from.join(name)).sort_by_file_name())
+        .map(link);
     // Staged files may be removed meanwhile.
     let is_gone = |outcome: &io::Result<_>| outcome.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::NotFound);
     linked.filter(|outcome| !is_gone(outcome)).filter_map(Result::transpose).collect()
 }
 
-/// Copies a file durably. Only its owner may read the copy, which may be the key.
-fn copy(from: &Path, to: &Path, path: PathBuf, modified: Option<SystemTime>) -> io::Result<Listed> {
-    use std::os::unix::fs::OpenOptionsExt;
-    let (input, target) = (File::open(from.join(&path))?, to.join(&path));
-    let modified = modified.map_or_else(|| input.metadata()?.modified(), Ok)?;
+/// Writes a file durably. Only its owner may read it, since it may be the key.
+fn write_file(
+    folder: &Path,
+    path: PathBuf,
+    modified: SystemTime,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<Listed> {
+    let target = folder.join(&path);
     target.parent().map_or(Ok(()), fs::create_dir_all)?;
     let output = File::options().write(true).create_new(true).mode(0o600).open(target)?;
-    let (bytes, checksum) = summed(input, &output)?;
+    let (bytes, checksum) = summed(&output, fill)?;
     output.set_modified(modified).and_then(|()| output.sync_all())?;
     Ok(Listed { path, bytes, checksum, modified })
 }
 
-fn summed(input: File, mut output: impl Write) -> io::Result<(u64, String)> {
-    let (mut input, mut digest, mut total) =
-        (BufReader::with_capacity(READ_WINDOW_BYTES, input), XxHash3_128::new(), 0);
-    while let bytes @ [_, ..] = input.fill_buf()? {
-        digest.write(bytes);
-        output.write_all(bytes)?;
-        let length = bytes.len();
-        total += length as u64;
-        input.consume(length);
+fn copy_from(path: &Path, output: &mut dyn Write) -> io::Result<()> {
+    io::copy(&mut BufReader::with_capacity(READ_WINDOW_BYTES, File::open(path)?), output).map(drop)
+}
+
+/// The length and the checksum of what `fill` writes.
+fn summed(output: impl Write, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<(u64, String)> {
+    let mut digesting = Digesting { output, digest: XxHash3_128::new(), bytes: 0 };
+    fill(&mut digesting).map(|()| (digesting.bytes, format!("{:032x}", digesting.digest.finish_128())))
+}
+
+struct Digesting<W> {
+    output: W,
+    digest: XxHash3_128,
+    bytes: u64,
+}
+
+impl<W: Write> Write for Digesting<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.output.write(bytes)?;
+        self.digest.write(&bytes[..length]);
+        self.bytes += length as u64;
+        Ok(length)
     }
-    Ok((total, format!("{:032x}", digest.finish_128())))
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
 }
 
 fn sync_folders(root: &Path) -> io::Result<()> {

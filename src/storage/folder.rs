@@ -3,9 +3,11 @@
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
+use super::{RemoteConfig, RemoteStorage};
 use crate::types::{Code, Error, Result};
 
 /// Raised whenever an older build could misread what this one writes.
@@ -13,6 +15,8 @@ const FORMAT_VERSION: u32 = 1;
 pub(super) const VERSION_FILE: &str = "format-version";
 pub(super) const METADATA_FILE: &str = "metadata.sqlite";
 pub(super) const TABLES_FOLDER: &str = "tables";
+/// Those of internal stages.
+pub const STAGE_FOLDERS: [&str; 2] = ["stages", "users"];
 const SCRATCH_FOLDER: &str = "scratch";
 const LOCK_FILE: &str = "lock";
 
@@ -22,6 +26,8 @@ pub struct DataFolder {
     /// The lock lasts as long as the file is open, so it cannot outlive a killed process.
     _lock: File,
     scratch: Option<TempDir>,
+    /// Where the contents of its files are, if not in the folder.
+    pub remote: Option<Arc<RemoteStorage>>,
 }
 
 /// Makes the folder's list of files survive a power failure.
@@ -31,7 +37,7 @@ pub fn sync_folder(folder: &Path) -> std::io::Result<()> {
 
 impl DataFolder {
     /// Opens or creates the folder; for `None`, a temporary one that is removed on drop.
-    pub(super) fn open(path: Option<&Path>) -> Result<Self> {
+    pub(super) fn open(path: Option<&Path>, remote: Option<RemoteConfig>) -> Result<Self> {
         let (path, scratch) = match path {
             Some(path) => (path.to_owned(), None),
             None => {
@@ -48,12 +54,12 @@ impl DataFolder {
             TryLockError::WouldBlock => refusal(&path, "is in use by another thawdb process"),
             TryLockError::Error(cause) => failed(cause),
         })?;
-        let folder = Self { path: path.canonicalize().map_err(failed)?, _lock: lock, scratch };
+        let folder = Self { path: path.canonicalize().map_err(failed)?, _lock: lock, scratch, remote: None };
         folder.check_version()?;
         fs::create_dir_all(folder.tables()).and_then(|()| folder.sync(&folder.path)).map_err(failed)?;
         match fs::remove_dir_all(folder.path.join(SCRATCH_FOLDER)) {
             Err(cause) if cause.kind() != ErrorKind::NotFound => Err(failed(cause)),
-            _ => Ok(folder),
+            _ => Ok(Self { remote: RemoteStorage::open(&folder, remote)?.map(Arc::new), ..folder }),
         }
     }
 
@@ -109,6 +115,6 @@ fn refuse_foreign_folder(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn refusal(path: &Path, reason: &str) -> Error {
+pub(super) fn refusal(path: &Path, reason: &str) -> Error {
     Error::new(Code::IO, format!("The data folder {} {reason}.", path.display()))
 }

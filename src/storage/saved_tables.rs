@@ -121,7 +121,7 @@ fn load_segment(id: SegmentId, row: &Row, folder: &DataFolder) -> Fallible<Arc<S
     // First, since a file that is dropped before it is retained would be deleted.
     let summary = serde_json::from_str(row.get_ref(5)?.as_str()?)?;
     let rows = match row.get(6)? {
-        Some(name) => SegmentRows::File(DataFile::new(folder.tables(), name)),
+        Some(name) => SegmentRows::File(DataFile::new(folder, name)),
         None => {
             let mut batches = StreamReader::try_new(row.get_ref(7)?.as_blob()?, None)?;
             SegmentRows::Inline(batches.next().ok_or("an inline segment is empty")??)

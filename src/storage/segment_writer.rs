@@ -101,12 +101,12 @@ impl SegmentWriter {
         }
     }
 
-    /// Ends the last segment. Every file is on the disk for good when this returns.
+    /// Ends the last segment. Every file is stored for good when this returns.
     pub fn finish(mut self) -> Result<Vec<Arc<Segment>>> {
         if let Some(open) = self.open.take() {
             self.close(open)?;
         }
-        if self.finished.iter().any(|segment| segment.file().is_some()) {
+        if self.store.folder.remote.is_none() && self.finished.iter().any(|segment| segment.file().is_some()) {
             self.store.folder.sync(&self.store.folder.tables()).map_err(failed)?;
         }
         Ok(self.finished)
@@ -131,7 +131,7 @@ impl SegmentWriter {
             ),
             Sink::File { mut writer, file, mut sync } => {
                 let footer = writer.finish().map_err(failed)?;
-                sync.wait().and_then(|()| self.store.folder.sync(&file.path)).map_err(failed)?;
+                sync.wait().and_then(|()| file.make_durable(&self.store.folder)).map_err(failed)?;
                 let row_groups = footer.row_groups().iter().map(|group| group.num_rows() as u32).collect();
                 (SegmentRows::File(file), row_groups, writer.bytes_written(), writer.inner().checksums())
             }
@@ -180,7 +180,7 @@ fn encode(
 ) -> Result<()> {
     let written = writer.bytes_written();
     step(writer).map_err(failed)?;
-    if writer.bytes_written() > written && store.folder.is_durable() {
+    if writer.bytes_written() > written && store.folder.is_durable() && store.folder.remote.is_none() {
         sync.start(&writer.inner().output).map_err(failed)?;
     }
     Ok(())
@@ -188,7 +188,7 @@ fn encode(
 
 /// Starts a file with the rows that were held in memory. `next` is the batch that follows them.
 fn spill(next: &RecordBatch, batches: &[RecordBatch], store: &Store) -> Result<Sink> {
-    let file = DataFile::new(store.folder.tables(), format!("{}.parquet", uuid::Uuid::new_v4().simple()));
+    let file = DataFile::new(&store.folder, format!("{}.parquet", uuid::Uuid::new_v4().simple()));
     let properties = super::encodings::properties(next);
     let output = File::create_new(&file.path).map_err(failed)?;
     let mut writer = ArrowWriter::try_new(Summing::new(output), next.schema(), Some(properties)).map_err(failed)?;

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use object_store::local::LocalFileSystem;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use uuid::Uuid;
@@ -14,7 +13,7 @@ use super::commit::{CommitMetrics, Committer};
 use super::folder::METADATA_FILE;
 use super::metadata::{Metadata, NANOS_PER_MILLI};
 use super::scan::TableFiles;
-use super::{Change, Counters, DataFolder, Draft, Snapshot};
+use super::{Change, Counters, DataFolder, Draft, RemoteConfig, Snapshot};
 use crate::catalog::{ObjectId, Version};
 use crate::types::{Clock, Error, Result};
 
@@ -34,13 +33,16 @@ pub struct Store {
 
 impl Store {
     /// Opens or creates the folder at `path`, or a temporary one. `cache_bytes` is for what scans decode.
-    pub fn open(path: Option<&Path>, cache_bytes: usize) -> Result<Self> {
-        let folder = DataFolder::open(path)?;
+    pub fn open(path: Option<&Path>, remote: Option<RemoteConfig>, cache_bytes: usize) -> Result<Self> {
+        let folder = DataFolder::open(path, remote)?;
         let metadata = Metadata::open(&folder)?;
         let (snapshot, counters) = metadata.load(&folder)?;
         remove_orphans(&folder, &snapshot).map_err(|cause| Error::io("tidy the data folder", cause))?;
-        let files = LocalFileSystem::new_with_prefix(folder.tables())
-            .map_err(|cause| Error::io("open the data folder", cause))?;
+        if let Some(remote) = &folder.remote {
+            remote
+                .reconcile(&folder, &snapshot)
+                .map_err(|cause| Error::io(format!("use the storage {}", remote.url), cause))?;
+        }
         let (counters, clock) = (Arc::new(counters), Arc::new(Clock::default()));
         clock.run_ahead_by(snapshot.clock_offset_millis);
         let metadata = Arc::new(Mutex::new(metadata));
@@ -52,7 +54,7 @@ impl Store {
             folder,
             counters,
             clock,
-            files: Arc::new(TableFiles::new(Arc::new(files), cache_bytes)?),
+            files: Arc::new(TableFiles::new(cache_bytes)?),
         })
     }
 
@@ -61,7 +63,7 @@ impl Store {
         if !path.join(METADATA_FILE).exists() {
             return Err(Error::io(format_args!("open {}", path.display()), "it is not a data folder"));
         }
-        Self::open(Some(path), 0)
+        Self::open(Some(path), None, 0)
     }
 
     pub fn commit_metrics(&self) -> &CommitMetrics {

@@ -1,12 +1,13 @@
-//! Reads everything that the store has on the disk, and checks it.
+//! Reads everything that the store holds, and checks it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
 use std::sync::Arc;
 
-use super::checksum::{self, BLOCK_BYTES};
+use bytes::Bytes;
+use itertools::Itertools;
+
 use super::data_file::DataFile;
+use super::remote::windows;
 use super::{Segment, Snapshot, Store};
 use crate::catalog::ObjectId;
 use crate::types::{Error, Result};
@@ -19,18 +20,12 @@ pub(super) struct OwnedFile<'a> {
 }
 
 impl OwnedFile<'_> {
-    pub fn check(&self) -> Result<()> {
-        let summary = &self.segment.summary;
-        let read = || {
-            let (mut input, mut block) = (File::open(&self.file.path)?, Vec::new());
-            for start in (0..summary.bytes).step_by(BLOCK_BYTES as usize) {
-                block.clear();
-                input.by_ref().take(BLOCK_BYTES).read_to_end(&mut block)?;
-                checksum::check(&summary.checksums, &(start..summary.bytes.min(start + BLOCK_BYTES)), &block)?;
-            }
-            io::Result::Ok(())
-        };
-        read().map_err(|cause| self.file.unreadable(&self.table, cause))
+    /// All of it, checked, from where it is stored and not from a cache.
+    pub fn contents(&self) -> impl Iterator<Item = Result<Bytes>> {
+        self.file.forget_copies();
+        let read =
+            windows(0..self.segment.summary.bytes).map(|window| self.file.read(&self.segment.summary, &[window]));
+        read.flatten_ok().map(|read| read.map_err(|cause| self.file.unreadable(&self.table, cause)))
     }
 }
 
@@ -57,6 +52,6 @@ impl Store {
     /// The outcome for the metadata, and then for each table file. Each step blocks on the disk.
     pub fn verify<'a>(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = Result<(), Error>> + 'a {
         let metadata = std::iter::once_with(|| self.metadata.lock().verify(&self.folder));
-        metadata.chain(snapshot.files().map(|owned| owned.check()))
+        metadata.chain(snapshot.files().map(|owned| owned.contents().try_for_each(|read| read.map(drop))))
     }
 }

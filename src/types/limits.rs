@@ -204,6 +204,10 @@ pub const MAX_REMOTE_RETRIES: usize = 4;
 pub const REMOTE_RETRY_PERIOD: Duration = Duration::from_secs(90);
 /// Bytes in each part of an upload to a cloud store, unless that would make too many parts.
 pub const UPLOAD_PART_BYTES: u64 = 8 << 20;
+/// Bytes of `--storage` that are cached on the local disk, without `--storage-cache`.
+pub const DEFAULT_STORAGE_CACHE_BYTES: u64 = 1 << 30;
+/// Bytes that one request reads of a file that is wanted whole. A multiple of the blocks that have checksums.
+pub const REMOTE_READ_BYTES: u64 = 8 << 20;
 /// Parts in one upload.
 pub const MAX_UPLOAD_PARTS: u64 = 10_000;
 /// Parts of one upload that are sent at once.

@@ -256,3 +256,28 @@ def test_only_cloud_identity_lends_the_machines_keys(start_server: StartServer, 
     with pytest.raises(psycopg.Error, match="Failure using stage area"):
         lending.sql("COPY INTO t FROM @anonymous")
     assert lending.sql("COPY INTO t FROM @integrated; SELECT n FROM t") == [(5,)]
+
+
+def test_storage_keeps_tables_and_stages_in_a_bucket(start_server: StartServer, private: tuple[str, str, str]) -> None:
+    url, key_id, secret_key = private
+    s3 = stores.aws_client("s3", url, key_id, secret_key)
+    bucket = Bucket(url, uuid4().hex, s3)
+    s3.create_bucket(Bucket=bucket.name)
+    flags = ["--storage", f"s3://{bucket.name}/db", "--remote", f"s3://{bucket.name}={url}"]
+    server = start_server(*flags, variables={"AWS_ACCESS_KEY_ID": key_id, "AWS_SECRET_ACCESS_KEY": secret_key})
+    server.sql(
+        """CREATE TABLE t AS SELECT SEQ4() AS n FROM TABLE(GENERATOR(ROWCOUNT => 5000));
+           COPY INTO @%t FROM t SINGLE = TRUE"""
+    )
+    server.kill()
+    server.restart()
+    assert server.sql("COPY INTO t FROM @%t; SELECT COUNT(*), SUM(n) FROM t") == [(10000, 2 * sum(range(5000)))]
+    assert list((server.data / "tables").iterdir()) == []
+    assert {key.split("/")[2] for key in bucket.keys()} == {"storage", "stages", "tables"}
+    stored = [pq.read_table(io.BytesIO(bucket.get(key)["Body"].read())) for key in bucket.keys() if "/tables/" in key]
+    assert sum(table.num_rows for table in stored) >= 10000
+
+    server.variables["AWS_SECRET_ACCESS_KEY"] = "wrong-hush"
+    with pytest.raises(RuntimeError, match="SignatureDoesNotMatch") as refusal:
+        server.restart()
+    assert "hush" not in str(refusal.value)

@@ -12,7 +12,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
 use crate::faulty_disk::{self, Fault};
-use crate::harness::{Server, Sql, number_from_environment};
+use crate::harness::{Server, Sql, WITH_STORAGE, number_from_environment};
 use crate::workload::{Driver, Failure, Step, check, set_up};
 
 const STEPS: [Step; 10] = [
@@ -36,8 +36,8 @@ fn run(server: &Server, acknowledged: &mut BTreeSet<Step>) -> Result<(), Failure
 }
 
 /// Returns the kind of step that met the fault, unless this run had fewer steps.
-fn survive(fault: Fault, at_step: u32) -> Option<&'static str> {
-    let (mut server, mut acknowledged) = (faulty_disk::start(), BTreeSet::new());
+fn survive(flags: &[&str], fault: Fault, at_step: u32) -> Option<&'static str> {
+    let (mut server, mut acknowledged) = (faulty_disk::start(flags), BTreeSet::new());
     set_up(&server);
     faulty_disk::plan(&server, fault, at_step);
     match (run(&server, &mut acknowledged), fault) {
@@ -66,7 +66,16 @@ fn survive(fault: Fault, at_step: u32) -> Option<&'static str> {
 
 #[test]
 fn a_fault_at_any_step_loses_nothing_and_doubles_nothing() {
-    let server = faulty_disk::start();
+    sweep(&[]);
+}
+
+#[test]
+fn a_fault_at_any_step_with_storage() {
+    sweep(&WITH_STORAGE);
+}
+
+fn sweep(flags: &'static [&str]) {
+    let server = faulty_disk::start(flags);
     set_up(&server);
     faulty_disk::plan(&server, Fault::None, 0);
     run(&server, &mut BTreeSet::new()).unwrap();
@@ -77,7 +86,7 @@ fn a_fault_at_any_step_loses_nothing_and_doubles_nothing() {
     cases.shuffle(&mut StdRng::seed_from_u64(number_from_environment("FIRST_SEED", 0)));
     let mut tally = BTreeMap::<_, usize>::new();
     for (step, fault) in cases.into_iter().take(number_from_environment("FAULTS", 5) as usize) {
-        let outcome = thread::spawn(move || survive(fault, step)).join();
+        let outcome = thread::spawn(move || survive(flags, fault, step)).join();
         *tally.entry(outcome.unwrap_or_else(|_| panic!("under {fault:?} at step {step}"))).or_default() += 1;
     }
     assert!(tally.keys().any(Option::is_some), "no fault was met");
@@ -87,7 +96,7 @@ fn a_fault_at_any_step_loses_nothing_and_doubles_nothing() {
 /// Shows that the power cuts of the test above do discard something.
 #[test]
 fn a_power_cut_takes_what_was_not_synced() {
-    let mut server = faulty_disk::start();
+    let mut server = faulty_disk::start(&[]);
     server.connect().run("CREATE TABLE t AS SELECT SEQ4() AS n FROM TABLE(GENERATOR(ROWCOUNT => 2000))");
     server.write("data/tables/unsynced", "lost");
     faulty_disk::cut_power(&mut server);
@@ -97,10 +106,19 @@ fn a_power_cut_takes_what_was_not_synced() {
 
 #[test]
 fn kills_under_load_lose_nothing_and_double_nothing() {
+    kill_under_load(&[]);
+}
+
+#[test]
+fn kills_under_load_with_storage() {
+    kill_under_load(&WITH_STORAGE);
+}
+
+fn kill_under_load(flags: &[&str]) {
     const KILLS_PER_FOLDER: u64 = 20;
     let (first, kills) = (number_from_environment("FIRST_SEED", 0), number_from_environment("KILLS", 4));
     for seeds in &(first..first + kills).chunks(KILLS_PER_FOLDER as usize) {
-        let (mut server, mut acknowledged) = (Server::start(), BTreeSet::new());
+        let (mut server, mut acknowledged) = (Server::start_also(flags), BTreeSet::new());
         set_up(&server);
         for (round, seed) in seeds.enumerate() {
             let makers: [fn(u32) -> Step; 4] =

@@ -28,13 +28,13 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     draft.persist(&library).map(|()| library).unwrap()
 });
 
-pub fn start() -> Server {
+pub fn start(flags: &[&str]) -> Server {
     Server::start_with(|folder, command| {
         let folder = folder.canonicalize().unwrap();
         ["bucket", "data", "synced"].iter().for_each(|name| fs::create_dir(folder.join(name)).unwrap());
         fs::write(folder.join("synced/plan"), [0; 16]).unwrap();
         command.args(["--data", "data", "--test-clock", "--mount", "s3://bucket=bucket"]).env("LD_PRELOAD", &*LIBRARY);
-        command.env("FAULTS_DATA", folder.join("data")).env("FAULTS_RECORD", folder.join("synced"));
+        command.args(flags).env("FAULTS_DATA", folder.join("data")).env("FAULTS_RECORD", folder.join("synced"));
     })
 }
 

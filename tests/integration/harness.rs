@@ -19,6 +19,9 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 /// The flags that let the system choose both ports.
 pub const FREE_PORTS: [&str; 4] = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"];
 
+/// The flags that keep a server's files in `./depot`, which stands for an object store.
+pub const WITH_STORAGE: [&str; 4] = ["--storage", "s3://depot/thawdb", "--mount", "s3://depot=depot"];
+
 /// A path within the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(&std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into())).join(path)
@@ -113,9 +116,14 @@ pub struct Server {
 impl Server {
     /// A server with a test clock that keeps its data in `./data`, and for which `./bucket` is `s3://bucket`.
     pub fn start() -> Self {
+        Self::start_also(&[])
+    }
+
+    /// The same with more flags.
+    pub fn start_also(flags: &[&str]) -> Self {
         Self::start_with(|folder, command| {
             fs::create_dir(folder.join("bucket")).unwrap();
-            command.args(["--data", "data", "--test-clock", "--mount", "s3://bucket=bucket"]);
+            command.args(["--data", "data", "--test-clock", "--mount", "s3://bucket=bucket"]).args(flags);
         })
     }
 
@@ -133,6 +141,12 @@ impl Server {
     pub fn restart(&mut self) {
         self.process.kill();
         (self.process, self.postgres, self.http) = launch(&mut self.command, self.folder.path());
+    }
+
+    /// The same with more flags.
+    pub fn restart_also(&mut self, flags: &[&str]) {
+        self.command.args(flags);
+        self.restart();
     }
 
     pub fn folder(&self) -> &Path {

@@ -34,6 +34,7 @@ mod privileges;
 mod protocol;
 mod raw_client;
 mod reading;
+mod remote_storage;
 mod results;
 mod safekeeping;
 mod snowpipe;

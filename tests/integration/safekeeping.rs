@@ -11,28 +11,28 @@ use itertools::Itertools;
 use crate::harness::{Server, Sql, files_under, repository, thawdb};
 use crate::workload::{Driver, Step, check, set_up};
 
-fn only_file(folder: &Path, pattern: &str) -> PathBuf {
+pub fn only_file(folder: &Path, pattern: &str) -> PathBuf {
     glob::glob(folder.join(pattern).to_str().unwrap()).unwrap().exactly_one().ok().unwrap().unwrap()
 }
 
-fn flip_byte(path: &Path, place: impl Fn(&[u8]) -> usize) {
+pub fn flip_byte(path: &Path, place: impl Fn(&[u8]) -> usize) {
     let mut bytes = fs::read(path).unwrap();
     let at = place(&bytes);
     bytes[at] ^= 1;
     fs::write(path, bytes).unwrap();
 }
 
-fn command(folder: &Path, arguments: &[&str]) -> Output {
+pub fn command(folder: &Path, arguments: &[&str]) -> Output {
     thawdb(folder).args(arguments).output().unwrap()
 }
 
 #[track_caller]
-fn assert_fails(output: Output, reason: &str) {
+pub fn assert_fails(output: Output, reason: &str) {
     let told = String::from_utf8(output.stderr).unwrap();
     assert!(!output.status.success() && told.contains(reason), "{told}");
 }
 
-fn restored(backup: &Path) -> Server {
+pub fn restored(backup: &Path) -> Server {
     Server::start_with(|folder, server| {
         let output = command(folder, &["restore", backup.to_str().unwrap(), "--data", "data"]);
         assert!(output.status.success(), "{output:?}");

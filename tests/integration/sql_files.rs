@@ -9,30 +9,30 @@ use parking_lot::Mutex;
 use postgres::{Client, NoTls, SimpleQueryMessage};
 use sqllogictest::{DB, DBOutput, DefaultColumnType, Record, Runner};
 
-use crate::harness::{Server, cells, files_under};
+use crate::harness::{Server, WITH_STORAGE, cells, files_under};
 
 #[test]
 fn with_default_settings() {
-    run_every_file("");
+    run_every_file(&[], "");
 }
 
 #[test]
 fn with_wide_numbers() {
-    run_every_file("ALTER SESSION SET THAW_WIDE_NUMBERS = TRUE");
+    run_every_file(&[], "ALTER SESSION SET THAW_WIDE_NUMBERS = TRUE");
 }
 
 #[test]
-fn with_no_inlining() {
-    run_every_file("ALTER SESSION SET THAW_INLINE_ROWS = 0");
+fn with_no_inlining_and_files_in_an_object_store() {
+    run_every_file(&WITH_STORAGE, "ALTER SESSION SET THAW_INLINE_ROWS = 0");
 }
 
 #[test]
 fn with_compaction_after_every_commit() {
-    run_every_file("ALTER SESSION SET THAW_COMPACT_ON_COMMIT = TRUE");
+    run_every_file(&[], "ALTER SESSION SET THAW_COMPACT_ON_COMMIT = TRUE");
 }
 
 /// Runs the files side by side, with `setup` as the first statement of each connection.
-fn run_every_file(setup: &str) {
+fn run_every_file(flags: &[&str], setup: &str) {
     let wanted = std::env::var("SLT").unwrap_or_default();
     let mut files = files_under("sqllogictest", "slt");
     files.retain(|file| file.to_string_lossy().contains(&wanted));
@@ -42,7 +42,7 @@ fn run_every_file(setup: &str) {
     let next_file = || waiting.lock().next();
     let work = || {
         std::iter::from_fn(next_file)
-            .filter_map(|file| run_file(&Server::start(), file, setup).err())
+            .filter_map(|file| run_file(&Server::start_also(flags), file, setup).err())
             .collect::<Vec<_>>()
     };
     let failures: Vec<String> = thread::scope(|scope| {

@@ -2,7 +2,7 @@
 //!
 //! Left without credentials, each of its builders would ask a metadata address for the machine's, in places even
 //! when told not to sign. So every client is given a provider here, if only an empty one, and only
-//! [`Connector::machine_aws`] and its like read the environment.
+//! [`Connector::machine_aws`] and its like look for the machine's.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -218,6 +218,6 @@ fn retries() -> RetryConfig {
     RetryConfig { max_retries: MAX_REMOTE_RETRIES, retry_timeout: REMOTE_RETRY_PERIOD, ..RetryConfig::default() }
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -12,8 +12,9 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use connect::Client;
-pub use connect::Connector;
+pub use connect::{Connector, variable};
 pub use envelope::EnvelopeWriter;
 use futures::StreamExt;
 use object_store::aws::AwsCredential;
@@ -89,6 +90,12 @@ impl Bucket {
         let Content { stamp, checksum } = content_of(&meta);
         let stored = Arc::new(Object { bucket: Arc::clone(self), meta });
         Ok(Some(RangeReader::fixed(envelope::open(stored, &attributes, self.master_key())?, stamp, checksum)))
+    }
+
+    /// One request, for an object that is never replaced.
+    pub fn read(&self, key: &str, range: Range<u64>) -> io::Result<Option<Bytes>> {
+        let (client, Some(path)) = (self.client()?, self.path_for(key)) else { return Ok(None) };
+        self.wait_unless_missing(client.get_range(&path, range))
     }
 
     pub fn remove(&self, key: &str) -> io::Result<()> {

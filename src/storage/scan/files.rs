@@ -1,5 +1,6 @@
 //! Reads one column of one row group of a Parquet file, from the cache if it is there.
 
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -12,13 +13,12 @@ use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use itertools::Itertools;
-use object_store::ObjectStore;
-use object_store::path::Path;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection, RowSelectionPolicy};
 use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
+use tokio::task::spawn_blocking;
 
 use super::cache::Cache;
 use super::packed::pack;
@@ -47,16 +47,15 @@ pub(super) enum StoredColumn {
 
 #[derive(Debug)]
 pub(in crate::storage) struct TableFiles {
-    store: Arc<dyn ObjectStore>,
     footers: Cache<SegmentId, ArrowReaderMetadata>,
     /// By segment, row group and position among the file's columns.
     columns: Cache<(SegmentId, usize, usize), Vec<ArrayRef>>,
 }
 
 impl TableFiles {
-    pub fn new(store: Arc<dyn ObjectStore>, cache_bytes: usize) -> Result<Self> {
+    pub fn new(cache_bytes: usize) -> Result<Self> {
         let for_footers = cache_bytes / CACHE_SHARE;
-        Ok(Self { store, footers: Cache::new(for_footers)?, columns: Cache::new(cache_bytes - for_footers)? })
+        Ok(Self { footers: Cache::new(for_footers)?, columns: Cache::new(cache_bytes - for_footers)? })
     }
 
     pub fn forget_removed_segments(&self) {
@@ -68,7 +67,7 @@ impl TableFiles {
         if let Some(footer) = self.footers.get(&segment.id) {
             return Ok(footer);
         }
-        let footer = ArrowReaderMetadata::load_async(&mut self.open(segment), ArrowReaderOptions::new()).await?;
+        let footer = ArrowReaderMetadata::load_async(&mut StoredFile::of(segment), ArrowReaderOptions::new()).await?;
         self.footers.insert(segment.id, footer.clone(), footer.metadata().memory_size(), segment);
         Ok(footer)
     }
@@ -112,19 +111,16 @@ impl TableFiles {
         rows: Option<RowSelection>,
     ) -> ParquetResult<Arrays> {
         let column = ProjectionMask::roots(footer.parquet_schema(), [root]);
-        let mut builder = ParquetRecordBatchStreamBuilder::new_with_metadata(self.open(&group.part.segment), footer)
-            .with_projection(column)
-            .with_row_groups(vec![group.index])
-            .with_batch_size(BATCH_ROWS);
+        let mut builder =
+            ParquetRecordBatchStreamBuilder::new_with_metadata(StoredFile::of(&group.part.segment), footer)
+                .with_projection(column)
+                .with_row_groups(vec![group.index])
+                .with_batch_size(BATCH_ROWS);
         if let Some(rows) = rows {
             builder = builder.with_row_selection(rows).with_row_selection_policy(RowSelectionPolicy::Selectors);
         }
         let batches = builder.build()?.next_row_group().await?.into_iter().flatten();
         Ok(Box::new(batches.map_ok(|batch| Arc::clone(batch.column(0)))))
-    }
-
-    fn open(&self, segment: &Arc<Segment>) -> StoredFile {
-        StoredFile { store: Arc::clone(&self.store), segment: Arc::clone(segment) }
     }
 }
 
@@ -145,11 +141,14 @@ fn memory_bytes(batches: &[ArrayRef]) -> Result<usize, ArrowError> {
 
 /// Gives only bytes that match their checksums.
 struct StoredFile {
-    store: Arc<dyn ObjectStore>,
     segment: Arc<Segment>,
 }
 
 impl StoredFile {
+    fn of(segment: &Arc<Segment>) -> Self {
+        Self { segment: Arc::clone(segment) }
+    }
+
     async fn read(&self, ranges: &[Range<u64>]) -> ParquetResult<Vec<Bytes>> {
         let (summary, name) = (&self.segment.summary, self.segment.file().map_or("", |file| &file.name));
         // Neighbouring pages share blocks.
@@ -159,11 +158,10 @@ impl StoredFile {
             false => Err((a, b)),
         });
         let spans = spans.collect_vec();
-        let read = self.store.get_ranges(&Path::from(name), &spans).await.map_err(|cause| match cause {
-            object_store::Error::NotFound { .. } => ParquetError::External("it is missing".into()),
-            cause => ParquetError::External(cause.into()),
-        })?;
-        spans.iter().zip(&read).try_for_each(|(span, bytes)| checksum::check(&summary.checksums, span, bytes))?;
+        let (segment, wanted) = (Arc::clone(&self.segment), spans.clone());
+        let read =
+            spawn_blocking(move || segment.file().map_or(Ok(Vec::new()), |it| it.read(&segment.summary, &wanted)));
+        let read = read.await.map_err(io::Error::from)??;
         let part = |range: &Range<u64>| {
             let holds = |(span, _): &(&Range<u64>, _)| span.start <= range.start && range.end <= span.end;
             let (span, bytes) = spans.iter().zip(&read).find(holds).ok_or(ParquetError::EOF(name.to_owned()))?;
