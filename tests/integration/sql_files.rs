@@ -22,7 +22,12 @@ fn with_wide_numbers() {
 }
 
 #[test]
-fn with_no_inlining_and_files_in_an_object_store() {
+fn with_no_inlining() {
+    run_every_file(&[], "ALTER SESSION SET THAW_INLINE_ROWS = 0");
+}
+
+#[test]
+fn with_every_row_in_an_object_store() {
     run_every_file(&WITH_STORAGE, "ALTER SESSION SET THAW_INLINE_ROWS = 0");
 }
 
@@ -61,6 +66,9 @@ pub fn run_file(server: &Server, file: &Path, setup: &str) -> Result<(), String>
         }
     }
     let mut runner = Runner::new(|| std::future::ready(Connection::open(server, setup)));
+    if server.folder().join("data/storage").exists() {
+        runner.add_label("storage");
+    }
     runner.run_multi(records).map_err(|error| format!("{}{}", error.display(false), server.log()))
 }
 
