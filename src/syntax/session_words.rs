@@ -2,7 +2,10 @@
 //!
 //! To Snowflake each is an ordinary name, which a column may have. So one is respelt only where it has named nothing.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
+use regex::Regex;
 use sqlparser::tokenizer::Token;
 
 use super::cursor::is_word;
@@ -19,9 +22,13 @@ const WORDS: &[(&str, &str)] = &[
 
 /// Whether a query or DML has one of the words, other than as a call.
 pub fn are_mentioned(sql: &str) -> bool {
+    // Spares nearly all statements a pass of the lexer.
+    static SIGNS: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(&format!("(?i-u){}", WORDS.iter().map(|(word, _)| word).join("|"))).ok());
     let tokens = Lexer::new(sql).flatten().map(|lexeme| lexeme.token.token).chain([Token::EOF]);
     let is_bare = |(token, next): (Token, Token)| next != Token::LParen && WORDS.iter().any(|it| is_word(&token, it.0));
     matches!(first_word(sql).as_deref(), None | Some("SELECT" | "WITH" | "INSERT" | "UPDATE" | "DELETE" | "MERGE"))
+        && SIGNS.as_ref().is_none_or(|signs| signs.is_match(sql))
         && tokens.tuple_windows().any(is_bare)
 }
 
