@@ -62,6 +62,7 @@ impl Store {
             metadata.copy_to(&links.path().join(METADATA_FILE))?;
             (self.snapshot(), link_other_entries(self.folder.path(), links.path()).map_err(failed)?)
         };
+        let begun = links.path().metadata().and_then(|folder| folder.modified()).map_err(failed)?;
         let mut files = Vec::new();
         for path in others.into_iter().chain([METADATA_FILE.into()]) {
             go_on()?;
@@ -73,7 +74,7 @@ impl Store {
             let fill = |output: &mut dyn Write| {
                 owned.contents().try_for_each(|bytes| output.write_all(&bytes.map_err(io::Error::other)?))
             };
-            files.push(write_file(to, path, SystemTime::now(), fill).map_err(failed)?);
+            files.push(write_file(to, path, begun, fill).map_err(failed)?);
         }
         let manifest = Manifest { files };
         let finish = || {
