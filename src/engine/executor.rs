@@ -165,6 +165,8 @@ fn config(partitions: usize) -> SessionConfig {
     let mut config = SessionConfig::new().with_target_partitions(partitions).with_batch_size(BATCH_ROWS);
     // Only the logical plan can prove that some CASEs are never NULL, and the check takes that for a mismatch.
     config.options_mut().execution.skip_physical_aggregate_schema_check = true;
+    // A union that DataFusion has made an interleave fails to plan when a later rule repartitions one of its inputs.
+    config.options_mut().optimizer.prefer_existing_union = true;
     config
 }
 

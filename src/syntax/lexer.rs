@@ -87,6 +87,11 @@ impl<'a> Lexer<'a> {
         Self { text, offset: 0, location: Location::new(1, 1), follows_operand: false }
     }
 
+    /// For a part of the text, which starts at `location`.
+    pub fn within(text: &'a str, bytes: Range<usize>, location: Location) -> Self {
+        Self { text: &text[..bytes.end], offset: bytes.start, location, follows_operand: false }
+    }
+
     fn rest(&self) -> &'a str {
         &self.text[self.offset..]
     }

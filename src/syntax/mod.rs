@@ -12,6 +12,7 @@ mod dialect;
 pub mod file_format;
 mod function_call;
 mod lexer;
+mod long_insert;
 mod merge;
 mod names;
 pub mod options;

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use sqlparser::ast::Expr;
+use sqlparser::ast::{Expr, Values};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::cursor::is_word;
 use super::dialect::SnowflakeSql;
 use super::lexer::{Lexeme, Lexer, syntax_error};
+use super::long_insert::{self, RowBatch};
 use super::names::name_tokens;
 use super::scripting::nesting::enclose_block;
 use super::{Cursor, Statement};
@@ -40,6 +41,8 @@ pub struct Source {
     text: Arc<str>,
     /// Every parameter is a placeholder `?n`, with `n` from 1.
     lexemes: Vec<Lexeme>,
+    /// The rows of a [long INSERT](long_insert), which have no lexemes.
+    row_batches: Vec<RowBatch>,
     settings: Arc<Settings>,
     parameter_count: usize,
     pub(super) dialect: SnowflakeSql,
@@ -58,7 +61,11 @@ fn keyword(lexeme: &Lexeme) -> Keyword {
 
 impl Source {
     pub fn new(text: Arc<str>, context: &ParseContext) -> Result<Self> {
-        let lexemes = enclose_block(&text, lex(&text)?);
+        check_length(&text)?;
+        let (lexemes, row_batches) = match long_insert::set_rows_aside(&text) {
+            Some(parts) => parts,
+            None => (enclose_block(&text, lex(&text)?), Vec::new()),
+        };
         check_size(&lexemes)?;
         let mut lexemes = super::respell::for_sqlparser(lexemes);
         let parameter_count = number_parameters(&mut lexemes, context.placeholders);
@@ -67,6 +74,7 @@ impl Source {
         Ok(Self {
             text,
             lexemes,
+            row_batches,
             settings: Arc::clone(&context.settings),
             parameter_count,
             dialect: SnowflakeSql::default(),
@@ -75,8 +83,15 @@ impl Source {
 
     /// The tokens of a block as they were written. Its statements are read one by one when they run.
     pub(super) fn verbatim(text: Arc<str>, settings: Arc<Settings>) -> Result<Self> {
-        let lexemes = lex(&text)?;
-        Ok(Self { text, lexemes, settings, parameter_count: 0, dialect: SnowflakeSql::default() })
+        let lexemes = check_length(&text).and_then(|()| lex(&text))?;
+        Ok(Self {
+            text,
+            lexemes,
+            row_batches: Vec::new(),
+            settings,
+            parameter_count: 0,
+            dialect: SnowflakeSql::default(),
+        })
     }
 
     /// The tokens of a statement that may not be Snowflake's, changed only in that parameters are numbered.
@@ -109,6 +124,15 @@ impl Source {
         while cursor.eat_token(&Token::SemiColon) {}
         cursor.expect_end()?;
         Ok(chain)
+    }
+
+    /// If `values` only stands for the rows of a long INSERT, those rows, a batch at a time. Each cell is a literal.
+    pub fn rows_set_aside(&self, values: &Values) -> Option<impl Iterator<Item = Result<Values>>> {
+        let parse = |batch: &RowBatch| {
+            Cursor::new(self, batch.tokens(&self.text), &self.settings)
+                .delegate(|parser| parser.parse_values(false, false))
+        };
+        long_insert::is_stand_in(values).then(|| self.row_batches.iter().map(parse))
     }
 
     /// The text as one expression.
@@ -228,11 +252,15 @@ fn check_size(lexemes: &[Lexeme]) -> Result<()> {
 
 const TYPICAL_TOKEN_BYTES: usize = 4;
 
-fn lex(text: &str) -> Result<Vec<Lexeme>> {
+fn check_length(text: &str) -> Result<()> {
     if text.len() > MAX_STATEMENT_BYTES {
         let text = format!("Statement is too long: the limit is {MAX_STATEMENT_BYTES} bytes.");
         return Err(Error::compilation(Code::SYNTAX, text));
     }
+    Ok(())
+}
+
+fn lex(text: &str) -> Result<Vec<Lexeme>> {
     // Growing the list of a long statement would copy it again and again.
     let mut lexemes = Vec::with_capacity(text.len() / TYPICAL_TOKEN_BYTES);
     Lexer::new(text).try_for_each(|lexeme| lexeme.map(|lexeme| lexemes.push(lexeme))).map(|()| lexemes)

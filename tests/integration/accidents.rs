@@ -55,6 +55,35 @@ fn an_insert_of_twenty_megabytes_is_answered() {
 }
 
 #[test]
+fn a_long_list_of_literals_gives_what_a_short_one_does() {
+    let server = Server::start();
+    let mut client = server.connect();
+    let cells =
+        ["NULL", "TRUE", "-0", "-1.55", "1e3", "-1e300", "70000", "''", "' 7 '", "'no'", "'2026-03-01'", "X'0a'"];
+    let types = ["NUMBER(5,1)", "FLOAT", "VARCHAR(4)", "BOOLEAN", "BINARY", "DATE", "TIMESTAMP_TZ", "VARIANT", "ARRAY"];
+    let padding = " ".repeat(40_000);
+    for (cell, sql_type) in cells.iter().cartesian_product(types) {
+        let [short, long] = ["", &padding].map(|padding| {
+            client.run(&format!("CREATE OR REPLACE TEMPORARY TABLE t (c {sql_type})"));
+            let outcome = client.batch_execute(&format!("INSERT INTO t VALUES{padding} ({cell}), (NULL)"));
+            (outcome.map_err(|error| error.as_db_error().unwrap().message().to_owned()), client.rows("SELECT * FROM t"))
+        });
+        assert_eq!(long, short, "{cell} as {sql_type}");
+    }
+
+    client.run("CREATE OR REPLACE TEMPORARY TABLE t (a INT, b INT DEFAULT 5)");
+    let rows = ["(1)"; 9000].join(", ");
+    for rest in ["VALUES {}", "VALUES {}, (1 + 1)", "VALUES {}, (DEFAULT)", "SELECT * FROM VALUES {}", "(VALUES {})"] {
+        client.run(&format!("INSERT INTO thawdb.public.t (a) {}", rest.replace("{}", &rows)));
+    }
+    assert_eq!(client.rows("SELECT COUNT(*), SUM(a), MIN(b) FROM t"), ["45002 45002 5"]);
+    assert!(
+        client.error(&format!("INSERT INTO t (a) VALUES {rows}, (1, 2)")).message().contains("expecting 1 but got 2")
+    );
+    assert!(client.error(&format!("INSERT INTO t (a) VALUES {rows}\n(1)")).message().contains("line 2 at position 0"));
+}
+
+#[test]
 fn impossible_statements_are_refused_with_the_limit() {
     let server = Server::start();
     let mut client = server.connect();

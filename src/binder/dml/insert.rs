@@ -12,10 +12,7 @@ use crate::binder::expr::shown;
 use crate::binder::scope::{Names, Relation};
 use crate::binder::{Binder, located, refuse};
 use crate::catalog::Object;
-use crate::functions::core::coercion::is_implicit;
-use crate::types::convert::convert;
-use crate::types::limits::BATCH_ROWS;
-use crate::types::{Code, ColumnBuilder, Error, Result, ResultColumn, Rows, SqlType, Value};
+use crate::types::{Code, ColumnBuilder, Error, Result, ResultColumn, Rows, Value};
 
 const INVALID_IN_VALUES: Code = Code::new(2014, "22000");
 
@@ -63,13 +60,10 @@ impl Binder<'_> {
         positions: &mut Vec<usize>,
         values: &ast::Values,
     ) -> Result<Relation> {
-        let has_defaults = self.written_rows(values)?.flatten().any(is_default);
-        if !has_defaults
-            && values.rows.len() > BATCH_ROWS
-            && let Some(rows) = self.literal_rows(destination, positions, values)
-        {
-            return self.constant_rows(&rows);
+        if let Some(batches) = self.source.rows_set_aside(values) {
+            return self.long_values(destination, positions, batches);
         }
+        let has_defaults = self.written_rows(values)?.flatten().any(is_default);
         let mut rows = Vec::new();
         for written in self.written_rows(values)? {
             check_count(positions.len(), written.len())?;
@@ -100,42 +94,36 @@ impl Binder<'_> {
         self.rows_relation(rows)
     }
 
-    /// A long list straight as columns, since an expression for each value takes many times the memory. `None` unless
-    /// every value is a literal that fits its column.
-    fn literal_rows(&self, destination: Destination, positions: &[usize], values: &ast::Values) -> Option<Rows> {
+    /// A long list straight as columns, since an expression for each value takes many times the memory.
+    fn long_values(
+        &self,
+        destination: Destination,
+        positions: &[usize],
+        written: impl Iterator<Item = Result<ast::Values>>,
+    ) -> Result<Relation> {
         let types = positions.iter().map(|position| destination.table.columns[*position].sql).collect_vec();
         let mut batches = Vec::new();
-        for chunk in values.rows.chunks(BATCH_ROWS) {
-            let mut columns = types.iter().map(|sql| ColumnBuilder::new(*sql, chunk.len())).collect_vec();
-            for written in chunk.iter().map(|row| row.as_slice()) {
-                check_count(positions.len(), written.len()).ok()?;
-                for (expr, sql, column) in izip!(written, &types, &mut columns) {
-                    self.push_literal(expr, *sql, column)?;
+        for values in written {
+            let rows = values?.rows;
+            let mut columns = types.iter().map(|sql| ColumnBuilder::new(*sql, rows.len())).collect_vec();
+            for row in rows.iter().map(|row| row.as_slice()) {
+                check_count(positions.len(), row.len())?;
+                for (cell, position, column) in izip!(row, positions, &mut columns) {
+                    column.push(&self.stored_literal(destination, *position, cell)?)?;
                 }
             }
-            batches.push(RecordBatch::try_from_iter(columns.iter_mut().map(|column| ("", column.finish()))).ok()?);
+            batches.push(RecordBatch::try_from_iter(columns.iter_mut().map(|column| ("", column.finish())))?);
         }
-        Some(Rows { columns: types.into_iter().map(|sql| ResultColumn::new("", sql)).collect(), batches })
+        self.constant_rows(&Rows {
+            columns: types.into_iter().map(|sql| ResultColumn::new("", sql)).collect(),
+            batches,
+        })
     }
 
-    fn push_literal(&self, expr: &ast::Expr, target: SqlType, column: &mut ColumnBuilder) -> Option<()> {
-        let mut push = |value: Value, source| {
-            is_implicit(source, target).then_some(())?;
-            column.push(&convert(value, source, target, self.settings()).ok()?).ok()
-        };
-        if let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) = expr {
-            return push(Value::Text(text.into()), SqlType::TEXT);
-        }
-        let literal = self.expr(Some(expr).filter(|it| is_literal(it))?, Names::NONE).ok()?;
-        push(literal.constant()?, literal.sql())
-    }
-}
-
-fn is_literal(expr: &ast::Expr) -> bool {
-    match expr {
-        ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } => is_literal(expr),
-        ast::Expr::Value(literal) => !matches!(literal.value, ast::Value::Placeholder(_)),
-        _ => false,
+    fn stored_literal(&self, destination: Destination, position: usize, cell: &ast::Expr) -> Result<Value<'static>> {
+        let literal = self.expr(cell, Names::NONE)?;
+        let value = literal.constant().ok_or_else(|| Error::internal("a literal that is not a constant"))?;
+        destination.stored_constant(position, value, literal.sql())
     }
 }
 

@@ -10,9 +10,10 @@ use crate::binder::from::collated;
 use crate::binder::scope::{Names, Scope, ScopeColumn};
 use crate::binder::{Binder, invalid_identifier};
 use crate::catalog::{Column, ColumnDefault, Definition, Object, Table};
-use crate::functions::core::cast::assign;
+use crate::functions::core::cast::{assign, check_assignable, failed_on_column};
 use crate::functions::{Kernel, Typed};
-use crate::types::{Code, Error, Result, closest_name, quote_identifier};
+use crate::types::convert::convert;
+use crate::types::{Code, Error, Result, SqlType, Value, closest_name, quote_identifier};
 
 const VALUE_COUNT: Code = Code::new(2020, "21S01");
 const DUPLICATE_COLUMN: Code = Code::new(2025, "42S21");
@@ -66,6 +67,14 @@ impl<'a> Destination<'a> {
     pub fn stored(&self, position: usize, value: Typed) -> Result<Typed> {
         let column = &self.table.columns[position];
         assign(value.with_collation(None), column.sql, &self.object.name, &column.name, self.binder.settings())
+    }
+
+    /// The same for a constant of type `source`, at once.
+    pub fn stored_constant<'v>(&self, position: usize, value: Value<'v>, source: SqlType) -> Result<Value<'v>> {
+        let column = &self.table.columns[position];
+        check_assignable(source, column.sql, &column.name)?;
+        convert(value, source, column.sql, self.binder.settings())
+            .map_err(|error| failed_on_column(error, &self.object.name, &column.name))
     }
 
     /// What was written for a column, as it is stored. `None` for DEFAULT.

@@ -56,14 +56,18 @@ pub fn try_cast(value: Typed, target: SqlType, settings: &Arc<Settings>) -> Resu
 
 /// Converts a value that is about to be stored in `column` of `table`.
 pub fn assign(value: Typed, target: SqlType, table: &str, column: &str, settings: &Arc<Settings>) -> Result<Typed> {
-    if !coercion::is_implicit(value.sql(), target) {
-        let text = format!(
-            "Expression type does not match column data type, expecting {target} but got {} for column {column}",
-            value.sql()
-        );
-        return Err(Error::compilation(COLUMN_TYPE_MISMATCH, text));
-    }
+    check_assignable(value.sql(), target, column)?;
     build(value, target, OnFailure::RaiseForColumn { table: table.into(), column: column.into() }, settings)
+}
+
+pub fn check_assignable(source: SqlType, target: SqlType, column: &str) -> Result<()> {
+    if coercion::is_implicit(source, target) {
+        return Ok(());
+    }
+    let text = format!(
+        "Expression type does not match column data type, expecting {target} but got {source} for column {column}"
+    );
+    Err(Error::compilation(COLUMN_TYPE_MISMATCH, text))
 }
 
 /// Says in an error which column a DML statement was filling.
