@@ -21,6 +21,7 @@ use super::memory::QueryPool;
 use super::outer_joins::ForgetAfterOuterJoins;
 use super::pauses::AddPauses;
 use super::shields::Shields;
+use super::windows::{CountWindowInput, with_plain_text_in_windows};
 use crate::storage::DataFolder;
 use crate::types::limits::{BATCH_ROWS, MAX_SPILL_BYTES};
 use crate::types::{Code, Error, Result};
@@ -135,6 +136,7 @@ impl Executor {
 
     async fn start(&self, plan: &LogicalPlan, size: Size) -> Result<Batches> {
         let (plan, state) = self.prepare(plan, size).await?;
+        let plan = with_plain_text_in_windows(plan)?;
         let mut physical = state.query_planner().create_physical_plan(&plan, state).await?;
         // Only a plan whose joins were ordered is known to have no recursion, which would run them again.
         if !state.config_options().optimizer.join_reordering {
@@ -185,14 +187,14 @@ fn state(runtime: &Arc<RuntimeEnv>, config: SessionConfig, size: Size) -> Sessio
     // Our scans get their filters from the logical plan.
     physical_rules.retain(|rule| !rule.name().starts_with("FilterPushdown"));
     physical_rules.retain(|rule| size != Size::Small || !RULES_FOR_LARGE_INPUT.contains(&rule.name()));
+    physical_rules.insert(0, Arc::new(ForgetAfterOuterJoins));
+    physical_rules.extend([Arc::new(AddPauses) as _, Arc::new(CountWindowInput) as _]);
     SessionStateBuilder::new()
         .with_config(config.with_create_default_catalog_and_schema(false))
         .with_runtime_env(Arc::clone(runtime))
         .with_analyzer_rules(Vec::new())
         .with_optimizer_rules(rules)
         .with_query_planner(Arc::new(GuardingPlanner))
-        .with_physical_optimizer_rules(
-            [vec![Arc::new(ForgetAfterOuterJoins) as _], physical_rules, vec![Arc::new(AddPauses) as _]].concat(),
-        )
+        .with_physical_optimizer_rules(physical_rules)
         .build()
 }

@@ -4,6 +4,7 @@
 //! binds it against a snapshot, runs the plan, and stages the changes that its transaction then commits.
 
 mod access;
+mod adapter;
 mod check;
 mod client_requests;
 mod copy;
@@ -50,6 +51,7 @@ pub mod tasks;
 mod transaction;
 mod traps;
 mod upkeep;
+mod windows;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;

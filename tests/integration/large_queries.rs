@@ -34,6 +34,7 @@ const SHAPES: &[&str] = &[
     "SELECT k, SUM(v) AS v, MAX(t) AS t FROM {0} GROUP BY k",
     "SELECT k, COUNT(*) AS v, t FROM {0} GROUP BY ROLLUP (k, t)",
     "SELECT k, COUNT(*) OVER (PARTITION BY t) AS v, t FROM {0}",
+    "SELECT k, RANK() OVER (ORDER BY t) AS v, LEAD(t) OVER (PARTITION BY k ORDER BY t, v) AS t FROM {0}",
     "SELECT * FROM {0} ORDER BY v, k, t LIMIT 6",
 ];
 

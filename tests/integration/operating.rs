@@ -74,7 +74,7 @@ fn a_stop_waits_for_running_statements_and_logs_it_as_json() {
 }
 
 #[test]
-fn a_join_larger_than_the_budget_spills() {
+fn a_query_larger_than_the_budget_spills_or_is_refused() {
     let server = Server::start_with(|_, command| _ = command.args(["--ephemeral", "--memory", "64MiB"]));
     let mut client = server.connect();
     client.run(
@@ -83,6 +83,10 @@ fn a_join_larger_than_the_budget_spills() {
     );
     let join = "SELECT COUNT(*), SUM(a.n) FROM t a JOIN t b ON a.n = b.n AND a.padded = b.padded";
     assert_eq!(client.rows(join), ["200000 19999900000"]);
+
+    let over = |window| format!("SELECT SUM(w), MAX(LENGTH(padded)) FROM (SELECT padded, {window} AS w FROM t)");
+    assert_eq!(client.rows(&over("RANK() OVER (ORDER BY padded)")), ["20000100000 400"]);
+    assert!(client.error(&over("SUM(n) OVER ()")).message().contains("needs more memory"));
 }
 
 #[test]

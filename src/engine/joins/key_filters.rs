@@ -27,8 +27,8 @@ use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{TryStreamExt, stream};
 
+use crate::engine::adapter::Adapter;
 use crate::engine::outer_joins::Forget;
-use crate::engine::pauses::Pause;
 use crate::storage::{JoinKeys, KeySet, SegmentScanExec};
 use crate::types::limits::MAX_FILTERING_KEYS;
 
@@ -108,7 +108,7 @@ fn passes_rows_on(node: &Plan) -> bool {
         || node.is::<CooperativeExec>()
         || node.is::<UnionExec>()
         || node.is::<Forget>()
-        || node.is::<Pause>()
+        || node.is::<Adapter>()
         || node.is::<CollectKeys>()
 }
 
