@@ -139,12 +139,13 @@ def test_a_redirect_is_not_followed(lake: Server, store: Store) -> None:
     assert "/elsewhere" not in store.paths
 
 
-def load_until_whole(lake: Server, store: Store, statement: str) -> None:
+def load_until_whole(lake: Server, store: Store, statement: str, outage: dict[int, str]) -> None:
     """Loads every object into a new table. At each moment its rows, its stream and its load history must agree."""
     lake.sql(
         """CREATE OR REPLACE TABLE t (n INT); CREATE OR REPLACE STREAM arrivals ON TABLE t;
            CREATE OR REPLACE PIPE feed AS COPY INTO t FROM @lake"""
     )
+    store.paths, store.outage = [], outage
     counts = """SELECT (SELECT COUNT(*) FROM t), (SELECT COUNT(*) FROM arrivals), NVL(SUM(row_count), 0)
                 FROM TABLE(INFORMATION_SCHEMA.COPY_HISTORY(TABLE_NAME => 't', START_TIME => CURRENT_DATE - 1))"""
     whole, is_asked = 20000 * len(store.keys), False
@@ -171,14 +172,16 @@ def test_an_outage_from_any_request_on_loses_and_repeats_no_row(start_server: St
     lake.sql("CREATE STAGE lake URL = 's3://faulty'")
     store.keys = [b"a.csv", b"b.csv", b"c.csv"]
     cases = []
-    for statement in ["COPY INTO t FROM @lake", "COPY INTO t FROM @lake ON_ERROR = CONTINUE", "ALTER PIPE feed REFRESH"]:
-        store.paths = []
-        load_until_whole(lake, store, statement)
+    for statement in [
+        "COPY INTO t FROM @lake",
+        "COPY INTO t FROM @lake ON_ERROR = CONTINUE",
+        "ALTER PIPE feed REFRESH",
+    ]:
+        load_until_whole(lake, store, statement, {})
         # The last request is the listing that finds nothing new.
         steps = range(len(store.paths) - 1)
         cases += itertools.product([statement], steps, ["busy", "cut", "mute", "stalled"])
     random.Random(0).shuffle(cases)
     for statement, step, fault in cases[: int(os.environ.get("FAULTS", "3"))]:
         print(f"{statement}: {fault} from request {step}, one of {len(cases)} cases")
-        store.paths, store.outage = [], dict.fromkeys(range(step, step + OUTAGE), fault)
-        load_until_whole(lake, store, statement)
+        load_until_whole(lake, store, statement, dict.fromkeys(range(step, step + OUTAGE), fault))
