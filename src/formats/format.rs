@@ -11,11 +11,12 @@ use super::encoding::Charset;
 use super::json::{JsonCutter, JsonFormat};
 use super::reader::{Cutter, Stream};
 use super::row_error::unreadable_file;
+use super::spelling::DecimalMark;
 use super::window::Window;
 use super::xml::{XmlCutter, XmlFormat};
 use super::{Cleaning, Compression, CsvFormat, Input, Reader, RowError, Target, avro};
-use crate::syntax::file_format::{format_specs, options_for_type};
-use crate::syntax::options::{OptionSpec, OptionValue, Options};
+use crate::syntax::file_format::{DECIMAL_SEPARATOR, format_specs, options_for_type};
+use crate::syntax::options::{OptionSpec, OptionValue, Options, invalid_value};
 use crate::types::convert::BinaryFormat;
 use crate::types::limits::READ_WINDOW_BYTES;
 use crate::types::time::Format;
@@ -104,6 +105,11 @@ impl FileFormat {
     /// From options that have been checked against those of their TYPE.
     pub fn new(options: &Options) -> Result<Self> {
         let chosen = Chosen::new(options)?;
+        if let Some(mark) =
+            options.get(DECIMAL_SEPARATOR).filter(|it| it.as_str().and_then(DecimalMark::named).is_none())
+        {
+            return Err(invalid_value(DECIMAL_SEPARATOR, mark).with_hint("It is '.' or ','."));
+        }
         let kind = match chosen.text("TYPE").unwrap_or_default().to_ascii_uppercase().as_str() {
             "JSON" => FileType::Json(JsonFormat::new(&chosen)),
             "XML" => FileType::Xml(XmlFormat::new(&chosen)),

@@ -128,7 +128,7 @@ static AUTO_OPTIONS: LazyLock<Vec<OptionSpec>> = LazyLock::new(|| {
         true => OptionSpec { default: "", ..*spec },
         false => *spec,
     };
-    all.map(own).chain([OptionSpec::new(DECIMAL_SEPARATOR, Choice(&[".", ","]), "")]).collect()
+    all.map(own).chain([OptionSpec::new(DECIMAL_SEPARATOR, Text, "")]).collect()
 });
 
 /// The options that a format has, which depend on its TYPE.

@@ -57,6 +57,9 @@ fn detect(location: &Location, format: &FileFormat, written: &str) -> Result<Str
     if let Some(line) = description.bare_line {
         notes.push(format!("Lines with only delimiters, such as line {line}, will load as rows of NULLs."));
     }
+    for field in fields(&description).iter().filter(|it| *it.habit == Habit::Unseen && !it.sql.is_text()) {
+        notes.push(format!("{} is empty in the first rows, so check how its values are written.", field.name));
+    }
     if description.is_foreign_text {
         notes.push("Convert the file to UTF-8 first: Snowflake has ENCODING only for CSV.".into());
     }

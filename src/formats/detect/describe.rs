@@ -29,6 +29,8 @@ pub struct Description {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Habit {
     Plain,
+    /// The first rows had no value to judge.
+    Unseen,
     /// Digits whose leading zeros matter.
     Code,
     Numbers {
@@ -51,27 +53,39 @@ impl Description {
         self.options.get("TYPE").and_then(|kind| kind.as_str()) == Some("CSV")
     }
 
-    pub(super) fn add_fields(&mut self, values: &Values, spellings: &[Option<Spelling>], table: &Table, skipped: u64) {
+    pub(super) fn add_fields(
+        &mut self,
+        values: &Values,
+        spellings: &[Option<Spelling>],
+        table: &Table,
+        skipped: u64,
+        is_whole: bool,
+    ) {
         let name = |(index, field): (usize, &Field)| match field.name.as_str() {
             "" => FileColumn::untyped(format!("c{}", index + 1)),
             name => FileColumn::untyped(name),
         };
         self.columns = values.fields.iter().enumerate().map(name).collect();
-        self.habits = values.fields.iter().zip(spellings).map(|(field, it)| habit(field, it.as_ref())).collect();
+        self.habits =
+            values.fields.iter().zip(spellings).map(|(field, it)| habit(field, it.as_ref(), is_whole)).collect();
         (self.bare_line, self.has_surplus_fields) =
             (table.bare_lines.iter().copied().find(|line| *line > skipped), table.width > values.fields.len());
     }
 }
 
-fn habit(field: &Field, spelling: Option<&Spelling>) -> Habit {
+fn habit(field: &Field, spelling: Option<&Spelling>, is_whole: bool) -> Habit {
     let is_code = |text: &str| text.len() > 1 && text.starts_with('0') && text.bytes().all(|it| it.is_ascii_digit());
     match (field.content(), spelling) {
         (Content::Numbers, _) if field.values.iter().any(|value| is_code(value)) => Habit::Code,
+        (Content::Numbers, _) if is_whole && field.values.iter().all(|it| it.parse::<i128>().is_ok()) => Habit::Plain,
+        (Content::Unknown, _) => Habit::Unseen,
         (Content::Numbers, Some(Spelling { numerals: Some(numerals), .. })) => {
             let has_decimal_comma = *numerals == Numerals::Known(DecimalMark::Comma);
             let mark = if has_decimal_comma { DecimalMark::Comma } else { DecimalMark::Point };
-            let groupings = field.numerals().flat_map(|numeral| numeral.groupings(mark)).unique().collect();
-            Habit::Numbers { has_decimal_comma, groupings }
+            // A later `1.234` would not fail, but be read as decimals.
+            let unseen = (has_decimal_comma && !is_whole).then_some('.');
+            let groupings = field.numerals().flat_map(|numeral| numeral.groupings(mark)).chain(unseen);
+            Habit::Numbers { has_decimal_comma, groupings: groupings.unique().collect() }
         }
         (Content::Dates, Some(Spelling { dates: Some(Dates { order, .. }), .. })) => {
             let is_iso = |text: &str| text.as_bytes().get(4) == Some(&b'-') && Moment::detect(text).is_some();

@@ -9,11 +9,13 @@ use super::values::Values;
 use super::{Finding, Inspection, excerpt, value_findings};
 use crate::formats::csv::{Cell, SampleRow};
 use crate::formats::encoding::Charset;
+use crate::formats::target::loose_name;
 use crate::formats::{CsvFormat, FileType, Matching, RowError, Target};
 use crate::syntax::options::Options;
 use crate::types::SqlType;
 use crate::types::limits::DETECTION_ROWS;
 
+const TOTAL_WORDS: [&str; 4] = ["TOTAL", "TOTALS", "GRAND_TOTAL", "SUM"];
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub fn of(inspection: &Inspection, error: Option<&RowError>) -> Vec<Finding> {
@@ -130,7 +132,14 @@ fn of_csv(inspection: &Inspection, own: &CsvFormat, text: &str, error: Option<&R
         findings.push(Finding { is_silent: found.trim_space && table.quoted_cells() > 0, ..finding });
     }
     findings.extend(of_names(target, &values));
-    findings.extend(value_findings::of(&values, target, found.field_delimiter.as_deref() == Some(";")));
+    findings.extend(totals(&dialect, is_whole));
+    if own.error_on_column_count_mismatch {
+        findings.extend(other_width(&dialect, target));
+    }
+    // Values that reach the wrong columns say nothing of those.
+    if target.matching != Matching::InOrder || misplaced(target, &names).is_none() {
+        findings.extend(value_findings::of(&values, target, found.field_delimiter.as_deref() == Some(";")));
+    }
     findings
 }
 
@@ -199,6 +208,25 @@ fn blank_rows(own: &CsvFormat, dialect: &Dialect, error: Option<&RowError>) -> V
         Finding::new(cause, [bare_option("TYPE", "AUTO")])
     });
     blank.into_iter().chain(bare).map(Finding::silent).collect()
+}
+
+pub fn totals(dialect: &Dialect, is_whole: bool) -> Option<Finding> {
+    let last = dialect.table.rows.last().filter(|_| is_whole && dialect.table.rows.len() > dialect.body_start() + 1)?;
+    let cause = format!("Line {} looks like a row of totals, and is read as data", last.lines_before + 1);
+    TOTAL_WORDS.contains(&loose_name(last.text(0)).as_str()).then(|| Finding::new(cause, []))
+}
+
+/// A header of another width than the table, whose fields are to load in order.
+pub fn other_width(dialect: &Dialect, target: &Target) -> Option<Finding> {
+    let columns = target.expected_fields.filter(|_| target.matching == Matching::InOrder)?;
+    let (names, width) = (dialect.header_row()?.used(), dialect.table.width);
+    if names == columns {
+        let option = bare_option("ERROR_ON_COLUMN_COUNT_MISMATCH", "FALSE");
+        let has_surplus = width > columns && dialect.table.used <= columns;
+        return has_surplus.then(|| Finding::new("The lines end in a delimiter", [option]));
+    }
+    let advice = "to load those that match, use MATCH_BY_COLUMN_NAME";
+    Some(Finding::new(format!("The header names {names} fields for {columns} columns: {advice}"), []))
 }
 
 fn of_names(target: &Target, values: &Values) -> Option<Finding> {

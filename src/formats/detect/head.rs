@@ -3,6 +3,7 @@
 use std::io::{self, Cursor, Read};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use itertools::Itertools;
 
 use crate::formats::encoding::Charset;
 use crate::formats::reader::Stream;
@@ -106,7 +107,7 @@ impl Head {
         detector.feed(&evidence, false);
         let guess = detector.guess(None, Utf8Detection::Deny);
         let western = encoding_rs::WINDOWS_1252.decode_without_bom_handling(&evidence).0;
-        if guess.decode_without_bom_handling(&evidence).0 == western {
+        if guess.decode_without_bom_handling(&evidence).0 == western || has_only_signs(&western) {
             return Encoding::Western;
         }
         Encoding::Other(match guess.name() {
@@ -145,6 +146,14 @@ impl Encoding {
         };
         Some(format!("The file is not UTF-8, and its encoding is ambiguous: set ENCODING, perhaps to {choices}"))
     }
+}
+
+/// Whether all that is not ASCII is signs, as in `£5`, from which no language can be told. Other sets have letters there.
+fn has_only_signs(text: &str) -> bool {
+    let is_sign = |character: char| "£€¥°§©®½–—‘’“”…•\u{a0}".contains(character);
+    text.chars().chain([' ']).tuple_windows().all(|(one, next)| {
+        one.is_ascii() || (is_sign(one) && next.is_ascii() && !(next.is_alphabetic() && "£¥©®".contains(one)))
+    })
 }
 
 /// The TYPE of a text file. CSV may start with a bracket too: `[id],[name]`, `{"a":1},7`.

@@ -179,7 +179,8 @@ impl Inspection<'_> {
         let hint = match &self.detected {
             Some(_) if self.refusal.is_some() => String::new(),
             Some(detected) => format!(
-                "The file was read as {}. Options beside TYPE = AUTO override these.",
+                "{}The file was read as {}. Options beside TYPE = AUTO override these.",
+                self.remarks.iter().map(|remark| remark.to_string() + " ").join(""),
                 written_options(&detected.options).join(" ")
             ),
             None => self.findings(Some(&error)).iter().join(" "),

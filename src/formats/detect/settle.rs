@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::describe::Description;
 use super::dialect::{Dialect, Trial, bare_option, declared_delimiter, has_bare_returns, text_option};
+use super::findings::{other_width, totals};
 use super::head::{Encoding, Head, text_type};
 use super::header::{Header, Search};
 use super::table::Table;
@@ -18,8 +19,6 @@ use crate::syntax::file_format::options_for_type;
 use crate::syntax::options::Options;
 use crate::types::variant::JsonParser;
 use crate::types::{Error, SqlType};
-
-const TOTAL_WORDS: [&str; 4] = ["TOTAL", "TOTALS", "GRAND_TOTAL", "SUM"];
 
 type Settled<T = ()> = Result<T, RowError>;
 
@@ -188,7 +187,7 @@ impl Inspection<'_> {
             }
         }
         if let Some(detected) = self.detected.as_mut().filter(|_| wants_names) {
-            detected.add_fields(&values, &target.spellings, &table, through - titles);
+            detected.add_fields(&values, &target.spellings, &table, through - titles, is_whole);
         }
         Ok(())
     }
@@ -272,9 +271,9 @@ fn remarks(dialect: &Dialect, target: &Target, is_whole: bool, is_told: bool) ->
             causes.push(format!("Line {line} was skipped as a header, though it names no column"));
         }
     }
-    let last = dialect.table.rows.last().filter(|_| is_whole && dialect.table.rows.len() > dialect.body_start() + 1);
-    if let Some(row) = last.filter(|row| TOTAL_WORDS.contains(&loose_name(row.text(0)).as_str())) {
-        causes.push(format!("Line {} looks like a row of totals, and is read as data", row.lines_before + 1));
-    }
-    causes.into_iter().map(|cause| Finding::new(cause, []).silent()).collect()
+    let guesses = causes.into_iter().map(|cause| Finding::new(cause, []).silent());
+    guesses
+        .chain(totals(dialect, is_whole).map(Finding::silent))
+        .chain(other_width(dialect, target).filter(|it| it.options.is_empty()))
+        .collect()
 }
