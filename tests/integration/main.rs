@@ -30,6 +30,7 @@ mod logins;
 mod number_arithmetic;
 mod objects;
 mod operating;
+mod ordinary_files;
 mod privileges;
 mod protocol;
 mod raw_client;

@@ -82,6 +82,8 @@ impl<'a> Search<'a> {
         let top = &self.table.rows[..self.table.rows.len().min(HEADER_SEARCH_ROWS)];
         let first_data = top.iter().position(|row| self.is_data(row)).unwrap_or(top.len());
         let named = top.iter().take(first_data + 1).positions(|row| self.names_columns(row));
+        // One name among others is too little to make a title of what is above it.
+        let named = named.filter(|index| *index == 0 || self.matches(&top[*index]) >= top[*index].used().min(2));
         if let Some(best) = named.max_by_key(|index| (self.matches(&top[*index]), Reverse(*index))) {
             return Header::At(best);
         }
@@ -142,10 +144,14 @@ impl<'a> Search<'a> {
 
     fn may_be_header(&self, index: usize) -> bool {
         let (row, below) = (&self.table.rows[index], &self.table.rows[index + 1..]);
-        let is_unlike_data =
-            |(field, text): (usize, &str)| is_name(text) && below.iter().all(|other| other.text(field) != text);
+        let is_unique = |field: usize, text: &str| below.iter().all(|other| other.text(field) != text);
+        let is_unlike_data = |(field, text): (usize, &str)| is_name(text) && is_unique(field, text);
         let has_no_flag = self.typed_texts(row).all(|(text, is_word)| is_word || text.is_empty());
         (has_no_flag && row.texts().enumerate().filter(|(_, text)| !text.is_empty()).all(is_unlike_data))
-            || row.texts().zip(&self.names).any(|(text, name)| loose_name(text) == *name)
+            || row
+                .texts()
+                .zip(&self.names)
+                .enumerate()
+                .any(|(field, (text, name))| loose_name(text) == *name && is_unique(field, text))
     }
 }
