@@ -1,6 +1,6 @@
 """A store that misbehaves: a small S3 of our own, whose objects all hold the same rows.
 
-The sweep takes a seeded sample of its cases. `FAULTS=1000` runs them all.
+The sweep takes a seeded sample of its cases. `FAULTS=1000` with `--timeout 1800` runs them all.
 """
 
 import contextlib

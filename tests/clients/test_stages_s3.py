@@ -273,8 +273,9 @@ def test_storage_keeps_tables_and_stages_in_a_bucket(start_server: StartServer, 
     server.restart()
     assert server.sql("COPY INTO t FROM @%t; SELECT COUNT(*), SUM(n) FROM t") == [(10000, 2 * sum(range(5000)))]
     assert list((server.data / "tables").iterdir()) == []
-    assert {key.split("/")[2] for key in bucket.keys()} == {"storage", "stages", "tables"}
-    stored = [pq.read_table(io.BytesIO(bucket.get(key)["Body"].read())) for key in bucket.keys() if "/tables/" in key]
+    keys = bucket.keys()
+    assert {key.split("/")[2] for key in keys} == {"storage", "stages", "tables"}
+    stored = [pq.read_table(io.BytesIO(bucket.get(key)["Body"].read())) for key in keys if "/tables/" in key]
     assert sum(table.num_rows for table in stored) >= 10000
 
     server.variables["AWS_SECRET_ACCESS_KEY"] = "wrong-hush"
