@@ -58,6 +58,8 @@ pub struct Search<'a> {
     names: Vec<String>,
     /// The fields that do not hold text, each with whether it is a BOOLEAN column's.
     typed: Vec<(usize, bool)>,
+    /// Whether fields go to columns in order, and every column would take a word.
+    takes_words: bool,
 }
 
 impl<'a> Search<'a> {
@@ -75,7 +77,8 @@ impl<'a> Search<'a> {
                 || texts.clone().filter(|text| is_value(text)).count() * 2 >= texts.count().max(1)
         };
         let typed = (0..table.used).filter(is_typed).map(|field| (field, declared(field) == Some(SqlType::Boolean)));
-        Self { table, names, typed: typed.collect() }
+        let takes_words = (0..table.used).all(|field| declared(field).is_some_and(|sql| sql.is_text()));
+        Self { table, names, typed: typed.collect(), takes_words }
     }
 
     pub fn header(&self) -> Header {
@@ -94,6 +97,18 @@ impl<'a> Search<'a> {
             [.., last] => Header::Unsure(last),
             [] => (top.iter().position(names_all).or(first_full.filter(|index| self.may_be_header(*index))))
                 .map_or(Header::Absent, Header::Unsure),
+        }
+    }
+
+    /// Whether the evidence for a header is too slight to drop rows that would otherwise be loaded or refused.
+    pub fn could_be_data(&self, header: usize) -> bool {
+        let (row, above) = (&self.table.rows[header], &self.table.rows[..header]);
+        let is_record = |row: &SampleRow| row.texts().filter(|text| !text.is_empty()).count() > 1;
+        match self.matches(row) {
+            _ if self.names.is_empty() => false,
+            0 => self.takes_words || above.iter().any(is_record),
+            1 => row.used() > 1 && !self.contrasts(row),
+            _ => false,
         }
     }
 

@@ -161,6 +161,11 @@ impl Inspection<'_> {
             return Err(refusal(1, format!("The delimiter is ambiguous: set {} or {}", choice(one), choice(other))));
         }
         let is_by_name = matches!(self.target.matching, Matching::Name { .. });
+        if let Header::At(index) = dialect.header
+            && Search::new(&dialect.table, &self.target).could_be_data(index)
+        {
+            dialect.header = Header::Unsure(index);
+        }
         dialect.header = chosen_header(&dialect, skipped, parses, is_by_name, wants_names)?;
         let declaration = u64::from(declared_delimiter(text).is_some());
         let (before, through) = dialect.header_row().map_or((0, declaration), |it| (it.lines_before, it.lines_through));

@@ -177,7 +177,7 @@ pub fn compact_model(text: &str) -> Option<&'static Format> {
 
 /// Whether it is a number that, as seconds since 1970, would not reach 1974. A spreadsheet's count of days is one.
 pub fn is_small_count(text: &str) -> bool {
-    !text.contains(['e', 'E']) && text.parse::<f64>().is_ok_and(|count| (1.0..1e8).contains(&count))
+    !text.contains(['e', 'E']) && text.parse::<f64>().is_ok_and(|count| (0.0..1e8).contains(&count))
 }
 
 impl Dates {
