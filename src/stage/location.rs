@@ -74,6 +74,11 @@ impl Location {
         matches!(self.backend, Backend::Cloud(_))
     }
 
+    /// Whether the contents of its files come from a store, so that a read which failed may succeed later.
+    pub fn is_fetched(&self) -> bool {
+        matches!(self.backend, Backend::Cloud(_) | Backend::Internal { storage: Some(_), .. })
+    }
+
     /// The same stage, at a path that continues this one with no slash added.
     pub fn narrowed(&self, path: &str) -> Self {
         Self { prefix: format!("{}{path}", self.prefix), ..self.clone() }

@@ -17,6 +17,9 @@ use super::{Access, StageConfig, UploadWriter, normalize_url};
 use crate::storage::{Objects, RemoteConfig};
 use crate::types::{Error, Result};
 
+/// Keeps the objects apart from whatever else is at the URL, so that stages can be kept from them alone.
+const FOLDER: &str = "thawdb-storage";
+
 #[derive(Debug, Clone)]
 pub struct StorageConfig {
     pub url: String,
@@ -26,7 +29,7 @@ pub struct StorageConfig {
 impl StorageConfig {
     pub fn connect(&self, flags: &StageConfig, data_folder: &Path, runtime: Handle) -> Result<RemoteConfig> {
         let unusable = |error: Error| error.map_text(|text| format!("Cannot use --storage: {text}"));
-        let url = format!("{}/", normalize_url(&self.url).map_err(unusable)?.trim_end_matches('/'));
+        let url = format!("{}/{FOLDER}/", normalize_url(&self.url).map_err(unusable)?.trim_end_matches('/'));
         let routes = Routes::new(flags, data_folder, runtime)?;
         let found = routes.find(&url, Access::of_server(&url), Arc::default());
         let (root, backend) = found.ok_or_else(|| unusable(unmapped(&url)))?;

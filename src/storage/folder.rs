@@ -19,6 +19,9 @@ pub(super) const TABLES_FOLDER: &str = "tables";
 pub const STAGE_FOLDERS: [&str; 2] = ["stages", "users"];
 const SCRATCH_FOLDER: &str = "scratch";
 const LOCK_FILE: &str = "lock";
+/// Why start-up stops short of deleting every file as one that nothing names.
+pub(super) const LOST_METADATA: &str =
+    "it holds files, but metadata.sqlite is missing or empty. Put that back, or restore a backup";
 
 #[derive(Debug)]
 pub struct DataFolder {

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use super::commit::{CommitMetrics, Committer};
-use super::folder::METADATA_FILE;
+use super::folder::{LOST_METADATA, METADATA_FILE, STAGE_FOLDERS, TABLES_FOLDER};
 use super::metadata::{Metadata, NANOS_PER_MILLI};
 use super::scan::TableFiles;
 use super::{Change, Counters, DataFolder, Draft, RemoteConfig, Snapshot};
@@ -37,7 +37,7 @@ impl Store {
         let folder = DataFolder::open(path, remote)?;
         let metadata = Metadata::open(&folder)?;
         let (snapshot, counters) = metadata.load(&folder)?;
-        remove_orphans(&folder, &snapshot).map_err(|cause| Error::io("tidy the data folder", cause))?;
+        remove_orphans(&folder, &snapshot).map_err(|cause| Error::io("use the data folder", cause))?;
         if let Some(remote) = &folder.remote {
             remote
                 .reconcile(&folder, &snapshot)
@@ -131,6 +131,10 @@ impl Store {
 
 /// Deletes the files that a crash left behind before their commit, or after their table was dropped.
 fn remove_orphans(folder: &DataFolder, snapshot: &Snapshot) -> std::io::Result<()> {
+    let has_files = |name: &&str| folder.path().join(name).read_dir().is_ok_and(|mut entries| entries.next().is_some());
+    if snapshot.version.0 == 0 && STAGE_FOLDERS.iter().chain(&[TABLES_FOLDER]).any(has_files) {
+        return Err(std::io::Error::other(LOST_METADATA));
+    }
     let segments = snapshot.tables.values().flat_map(|table| table.segments());
     let named: HashSet<&Path> = segments.filter_map(|segment| segment.file()).map(|file| file.path.as_path()).collect();
     for entry in std::fs::read_dir(folder.tables())? {

@@ -274,7 +274,7 @@ def test_storage_keeps_tables_and_stages_in_a_bucket(start_server: StartServer, 
     assert server.sql("COPY INTO t FROM @%t; SELECT COUNT(*), SUM(n) FROM t") == [(10000, 2 * sum(range(5000)))]
     assert list((server.data / "tables").iterdir()) == []
     keys = bucket.keys()
-    assert {key.split("/")[2] for key in keys} == {"storage", "stages", "tables"}
+    assert {key.split("/")[3] for key in keys} == {"storage", "stages", "tables"}
     stored = [pq.read_table(io.BytesIO(bucket.get(key)["Body"].read())) for key in keys if "/tables/" in key]
     assert sum(table.num_rows for table in stored) >= 10000
 

@@ -79,7 +79,8 @@ fn an_object_goes_when_nothing_names_it() {
     wait_for_objects(&server, 3);
     assert_eq!(client.rows("SELECT $1 FROM @s ORDER BY 1"), ["1", "2"]);
 
-    fs::write(only_file(server.folder(), "depot/thawdb/*/tables").join("left-by-a-crash.parquet"), "x").unwrap();
+    fs::write(only_file(server.folder(), "depot/thawdb/thawdb-storage/*/tables").join("left-by-a-crash.parquet"), "x")
+        .unwrap();
     server.restart();
     wait_for_objects(&server, 3);
     assert_eq!(server.connect().rows("SELECT SUM(n) FROM u"), ["1999000"]);
@@ -126,9 +127,9 @@ fn damage_in_the_store_is_found_behind_the_cache() {
     let mut server = Server::start_also(&WITH_STORAGE);
     server.write("a.csv", "1\n");
     server.connect().run(&format!("{NUMBERS}; PUT file://a.csv @%t; SELECT MAX(n % 7) FROM t; SELECT $1 FROM @%t"));
-    let table_file = only_file(server.folder(), "depot/thawdb/*/tables/*");
+    let table_file = only_file(server.folder(), "depot/thawdb/thawdb-storage/*/tables/*");
     flip_byte(&table_file, |_| 10);
-    fs::remove_file(only_file(server.folder(), "depot/thawdb/*/stages/*")).unwrap();
+    fs::remove_file(only_file(server.folder(), "depot/thawdb/thawdb-storage/*/stages/*")).unwrap();
     let report = server.connect().error("SELECT THAW$VERIFY()").message().to_owned();
     assert!(["THAWDB.PUBLIC.T", "checksum", "a.csv.gz", "missing"].iter().all(|it| report.contains(it)), "{report}");
 
@@ -139,10 +140,44 @@ fn damage_in_the_store_is_found_behind_the_cache() {
 }
 
 #[test]
+fn a_pipe_keeps_its_queue_while_the_store_fails() {
+    let server = Server::start_also(&WITH_STORAGE);
+    server.write("a.csv", "1\n");
+    let mut client = server.connect();
+    client.run("CREATE TABLE t (n INT); CREATE STAGE s; PUT file://a.csv @s; CREATE PIPE p AS COPY INTO t FROM @s");
+    let [depot, away] = ["depot", "away"].map(|name| server.folder().join(name));
+    fs::rename(&depot, &away).unwrap();
+    client.run("ALTER PIPE p REFRESH");
+    wait_until("the pipe stalls", || client.rows("SELECT SYSTEM$PIPE_STATUS('p')")[0].contains("STALLED"));
+    fs::rename(away, depot).unwrap();
+    wait_until("the file is loaded", || client.rows("SELECT * FROM t") == ["1"]);
+}
+
+#[test]
+fn lost_metadata_costs_no_file() {
+    for flags in [&[][..], &WITH_STORAGE] {
+        let mut server = Server::start_also(flags);
+        server.connect().run(NUMBERS);
+        assert!(server.process.stop("TERM").success());
+        let [metadata, aside] = ["data/metadata.sqlite", "aside"].map(|name| server.folder().join(name));
+        rusqlite::Connection::open(&metadata).unwrap().execute_batch("VACUUM").unwrap();
+        fs::rename(&metadata, &aside).unwrap();
+        for _ in 0..2 {
+            let output = command(server.folder(), &[&["run", "--data", "data", "-c", "SELECT 1"], flags].concat());
+            assert_fails(output, "metadata.sqlite is missing or empty");
+        }
+        fs::rename(aside, metadata).unwrap();
+        server.restart();
+        assert_eq!(server.connect().rows("SELECT SUM(n) FROM t"), ["1999000"]);
+    }
+}
+
+#[test]
 fn no_stage_reaches_the_objects() {
     let server = Server::start_also(&WITH_STORAGE);
     server.write("depot/thawdb/other.csv", "1\n");
     let mut client = server.connect();
+    server.write("depot/thawdb/thawdb-storage/another-folder/tables/its.parquet", "x");
     client.run(&format!("{NUMBERS}; CREATE STAGE everything URL = 's3://depot'"));
     assert_eq!(client.rows("REMOVE @everything"), ["s3://depot/thawdb/other.csv removed"]);
     client.run("SELECT THAW$VERIFY()");

@@ -189,7 +189,7 @@ impl Batch {
         let before = candidates.iter().find(|file| file.stored_path == load.stored_path).and_then(|file| file.stamp);
         let fault = match stamp(location, &load.stored_path) {
             Ok(now) if now != before => return false,
-            Ok(now) if now.is_none() || !location.is_remote() => return true,
+            Ok(now) if now.is_none() || !location.is_fetched() => return true,
             Ok(_) => Error::bad_data(load.first_error.as_ref().map_or("", |error| &error.message)),
             Err(error) => error,
         };

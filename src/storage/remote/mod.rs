@@ -54,7 +54,7 @@ pub struct RemoteStorage {
     objects: Box<dyn Objects>,
     /// What every key starts with. Each data folder has its own, so that several can share a URL.
     root: String,
-    /// The URL of that root.
+    /// The URL that holds the roots.
     pub url: String,
     scratch: PathBuf,
     chunks: Chunks,

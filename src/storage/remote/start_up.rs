@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::chunks::Chunks;
 use super::{RemoteConfig, RemoteStorage, StoredObject};
-use crate::storage::folder::{STAGE_FOLDERS, refusal};
+use crate::storage::folder::{LOST_METADATA, STAGE_FOLDERS, refusal};
 use crate::storage::{DataFolder, Snapshot};
 use crate::types::{Error, Result};
 
@@ -29,7 +29,7 @@ impl RemoteStorage {
         };
         let known = written.as_deref().map(|url| url.trim().trim_end_matches('/').rsplit_once('/').unwrap_or_default());
         let misplaced = |first_url: &str, reason: String| {
-            refusal(folder.path(), &reason).with_hint(format!("Its files were first kept with --storage {first_url}/."))
+            refusal(folder.path(), &reason).with_hint(format!("Its files were first kept in {first_url}/."))
         };
         let Some(RemoteConfig { url, objects, cache_bytes }) = config else {
             let needed =
@@ -52,7 +52,7 @@ impl RemoteStorage {
             Some((first_url, _)) => return Err(misplaced(first_url, format!("has no files in {url}"))),
         }
         let chunks = Chunks::new(scratch.clone(), cache_bytes).map_err(failed)?;
-        let (url, discarded, backups) = (format!("{url}{root}"), Default::default(), Default::default());
+        let (discarded, backups) = Default::default();
         Ok(Some(Self { objects, root, url, scratch, chunks, discarded, backups }))
     }
 
@@ -60,6 +60,9 @@ impl RemoteStorage {
     pub(in crate::storage) fn reconcile(&self, folder: &DataFolder, snapshot: &Snapshot) -> io::Result<()> {
         let mut unnamed: HashSet<_> = self.objects.keys(&self.root)?.into_iter().collect();
         unnamed.remove(&format!("{}{STORAGE_FILE}", self.root));
+        if snapshot.version.0 == 0 && !unnamed.is_empty() {
+            return Err(io::Error::other(LOST_METADATA));
+        }
         for file in snapshot.files().map(|owned| owned.file) {
             let is_stored = unnamed.remove(&self.full_key(&StoredObject::of_table_file(&file.name, 0)));
             match (file.path.exists(), is_stored) {
