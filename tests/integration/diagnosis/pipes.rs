@@ -56,6 +56,34 @@ fn every_file_has_a_state_and_its_fix_loads_it_once() {
 }
 
 #[test]
+fn a_file_in_another_format_is_loaded_in_that() {
+    let (server, mut client) = start();
+    client.run(&format!(
+        "CREATE OR REPLACE TABLE t (n INT, city STRING, amount NUMBER(5, 2)); CREATE FILE FORMAT headed SKIP_HEADER = 1;
+         {PIPE} FILE_FORMAT = headed"
+    ));
+    let utf16 = "\u{feff}n\tcity\tamount\r\n5\tKöln\t5.5\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    server.write("bucket/in/a", "n;city;amount\n1;Oslo;1.5\n2;Rome;2.5\n");
+    server.write("bucket/in/b", "n,city,amount\n3,\"Bern\",3.5\n4,\"Paris, Texas\",4.5\n");
+    server.write("bucket/in/c", utf16.collect::<Vec<_>>());
+    server.write("bucket/in/d", "n;city;amount\n6;Graz;6,5\n7;Linz;7,25\n");
+    let found = explain(&mut client).expect(&["in/a FAILED", "in/b FAILED", "in/c FAILED", "in/d FAILED"]);
+    found.saying(0, "FIELD_DELIMITER = ';'").saying(1, "FIELD_OPTIONALLY_ENCLOSED_BY").mend_all_twice(&mut client);
+    assert_eq!(
+        client.rows("SELECT * FROM t ORDER BY n"),
+        [
+            "1 Oslo 1.50",
+            "2 Rome 2.50",
+            "3 Bern 3.50",
+            "4 Paris, Texas 4.50",
+            "5 Köln 5.50",
+            "6 Graz 6.50",
+            "7 Linz 7.25"
+        ]
+    );
+}
+
+#[test]
 fn names_in_a_fix_stay_names() {
     let (server, mut client) = start();
     let names = ["it's", "back\\slash", "a b;--", "$$ ->> \"x\"", "über\n%"];
@@ -75,6 +103,16 @@ fn names_in_a_fix_stay_names() {
     assert_eq!(found.fixes().len(), 10);
     found.mend_all_twice(&mut client);
     assert_eq!(numbers(&mut client, r#"(SELECT $1 AS n FROM "TABLE")"#), "0 10 20 30 40 50 60 70 80 90");
+
+    server.write("bucket/json/a", r#"{"n": 1}"#);
+    client.run(
+        r#"CREATE TABLE u (n INT, "the) file" STRING); CREATE STAGE documents URL = 's3://bucket/json/';
+           CREATE PIPE p AS COPY INTO u FROM @documents FILE_FORMAT = (TYPE = JSON)
+           MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE INCLUDE_METADATA = ('the) file' = METADATA$FILENAME);
+           ALTER PIPE p SET PIPE_EXECUTION_PAUSED = TRUE"#,
+    );
+    explain(&mut client).mend_all_twice(&mut client);
+    assert_eq!(client.rows("SELECT * FROM u"), ["1 json/a"]);
 }
 
 #[test]

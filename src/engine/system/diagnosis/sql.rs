@@ -5,9 +5,9 @@ use itertools::Itertools;
 use crate::catalog::{Catalog, Object};
 use crate::storage::Snapshot;
 use crate::syntax::copy::CopyInto;
-use crate::syntax::options::Options;
+use crate::syntax::options::{OptionValue, Options};
 use crate::syntax::spell;
-use crate::types::{ObjectName, quote_literal};
+use crate::types::{ObjectName, quote_identifier, quote_literal};
 
 pub(super) fn name(catalog: &Catalog, object: &Object) -> String {
     spelt(&catalog.full_name(object))
@@ -24,7 +24,17 @@ pub(super) fn in_turn(statements: impl IntoIterator<Item = String>) -> String {
 
 /// Each after a space.
 pub(super) fn options(options: &Options) -> String {
-    options.iter().map(|(name, value)| format!(" {name} = {value}")).collect()
+    options.iter().map(|(name, value)| format!(" {name} = {}", option_value(value))).collect()
+}
+
+/// The names in a group may be a user's, as the columns in INCLUDE_METADATA are.
+fn option_value(value: &OptionValue) -> String {
+    match value {
+        OptionValue::Group(group) if group.keys().any(|name| quote_identifier(name) != *name) => {
+            format!("({})", group.iter().map(|(name, value)| format!("{} = {value}", quote_literal(name))).join(", "))
+        }
+        other => other.to_string(),
+    }
 }
 
 /// The COPY, from `path` in the stage that is spelt `stage`.

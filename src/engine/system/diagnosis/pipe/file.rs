@@ -3,7 +3,7 @@
 //! The table's load history is asked before the pipe's own memory. A pipe knows nothing of what COPY or an earlier
 //! pipe has loaded, and no fix may load such a file again.
 
-use super::super::{Finding, sentence};
+use super::super::Finding;
 use super::{Question, Survey, covers, takes};
 use crate::engine::pipes::state::{auto_ingests, history_days};
 use crate::engine::pipes::{is_hidden, iso_time, notification};
@@ -16,14 +16,6 @@ const IF_CLONED: &str = "If the table was cloned or filled from another, check t
 
 fn gave_rows(load: &FileLoad) -> bool {
     load.status != LoadStatus::Failed && !load.is_forgotten
-}
-
-/// Where a load first went wrong, and how.
-fn first_error(load: &FileLoad) -> String {
-    let Some(error) = &load.first_error else { return ".".to_owned() };
-    let line = error.place.map(|(line, _)| format!(" at line {line}")).unwrap_or_default();
-    let column = error.column.as_ref().map(|column| format!(", column {column}")).unwrap_or_default();
-    format!("{line}{column}: {}", sentence(&error.message))
 }
 
 impl Survey<'_> {
@@ -44,7 +36,7 @@ impl Survey<'_> {
         let finding = match (&self.question.halts.defect, loads.last()) {
             _ if !takes(self.source, &file.stored_path) => self.out_of_scope(file),
             (Some(defect), _) => return defect.clone(),
-            (_, Some(last)) if was_taken && last.status == LoadStatus::Failed => self.failed(file, last),
+            (_, Some(last)) if was_taken && last.status == LoadStatus::Failed => self.after_failure(file, last),
             _ if !in_table.is_empty() => self.changed(file, "It has the name of a loaded file, and other content."),
             (_, Some(last)) if was_taken => self.truncated(file, last),
             _ => self.without_load(file),
@@ -74,10 +66,7 @@ impl Survey<'_> {
     fn loaded(&self, load: &FileLoad) -> Finding {
         let reason = format!("{}: {} row(s).", self.loaded_by(load), load.rows_loaded);
         if load.status == LoadStatus::PartiallyLoaded {
-            let rejected = format!("{} row(s) were rejected, the first{}", load.errors_seen, first_error(load));
-            return Finding::new("PARTIALLY_LOADED", format!("{reason} {rejected}"))
-                .adding(Some("Loading it again would repeat the others, so FIX lists the rejected ones."))
-                .fixed_by(self.list_rejected(load));
+            return self.partly_loaded(load, &reason);
         }
         let is_unknown_here = load.pipe.is_some()
             && takes(self.source, &load.stored_path)
@@ -136,18 +125,11 @@ impl Survey<'_> {
         }
     }
 
-    fn failed(&self, file: &StagedFile, load: &FileLoad) -> Finding {
-        if load.content.is_some() && !self.is_as_read(file, load) {
-            return self
-                .changed(file, &format!("It failed at {}, and has been changed since.", iso_time(load.loaded_on)));
+    fn after_failure(&self, file: &StagedFile, load: &FileLoad) -> Finding {
+        if load.content.is_none() || self.is_as_read(file, load) {
+            return self.failed(file, load);
         }
-        let finding = Finding::new("FAILED", format!("It failed{}", first_error(load)));
-        if load.content.is_some() && load.errors_seen < load.rows_parsed {
-            let bad = format!("{} of its {} rows are bad. FIX loads the others.", load.errors_seen, load.rows_parsed);
-            return finding.adding(Some(bad)).fixed_by(self.copy_good_rows(file));
-        }
-        let advice = "The pipe does not try it again. Once the cause is mended, FIX loads it.";
-        finding.adding(Some(advice)).fixed_by(self.copy(file, []))
+        self.changed(file, &format!("It failed at {}, and has been changed since.", iso_time(load.loaded_on)))
     }
 
     fn changed(&self, file: &StagedFile, what: &str) -> Finding {

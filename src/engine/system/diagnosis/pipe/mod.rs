@@ -1,9 +1,11 @@
 //! THAW$EXPLAIN_PIPE: each file of a pipe's stage, against the pipe's memory and its table's load history.
 
+mod failure;
 mod file;
 mod fixes;
 mod halt;
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -22,7 +24,7 @@ use crate::engine::{Engine, Execution};
 use crate::functions::Call;
 use crate::stage::{Location, StagedFile};
 use crate::storage::{FileLoad, PipeFile, Snapshot};
-use crate::types::limits::COPY_HISTORY_DAYS;
+use crate::types::limits::{COPY_HISTORY_DAYS, MAX_EXAMINED_FILES};
 use crate::types::time::midnight;
 use crate::types::{Error, ObjectKind, Result};
 
@@ -55,6 +57,8 @@ struct Survey<'a> {
     /// The files that a REFRESH could queue, as its PREFIX sees them, in order.
     refreshable: Vec<&'a str>,
     neighbours: Vec<(&'a Object, Source)>,
+    /// How many more failed files may be read.
+    examinations_left: Cell<usize>,
 }
 
 pub(super) fn explain(execution: &Execution, call: &Call) -> Result<Reading> {
@@ -144,6 +148,7 @@ impl Question {
             loads: loads.map(|load| (load.stored_path.as_str(), &**load)).into_group_map(),
             refreshable: refreshable.map(|path| source.location.path_from_here(path)).sorted().collect(),
             neighbours: self.neighbours.iter().filter_map(neighbour).collect(),
+            examinations_left: MAX_EXAMINED_FILES.into(),
         }
     }
 }

@@ -113,7 +113,11 @@ impl Inquiry<'_> {
             }
             Some((time, "SUSPENDED_DUE_TO_ERRORS")) => {
                 Finding::new("AUTO_SUSPENDED", format!("It was suspended at {time}, because its graph kept failing."))
-                    .adding(self.failed_member().map(|task| format!("The task that failed is {}.", self.name(task))))
+                    .adding(
+                        self.failed_member()
+                            .filter(|task| task.id != object.id)
+                            .map(|task| format!("The task that failed is {}.", self.name(task))),
+                    )
             }
             Some((time, why)) => Finding::new("SUSPENDED", format!("It was suspended at {time}: {why}.")),
             None => Finding::new("SUSPENDED", "A task is created suspended, and it has not been resumed."),
