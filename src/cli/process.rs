@@ -91,7 +91,7 @@ impl Process {
     }
 
     pub async fn open_engine(&self, config: EngineConfig) -> Result<Arc<Engine>> {
-        self.open_idle_engine(config).await.inspect(|engine| crate::pipeline::start(engine))
+        self.open_idle_engine(config).await.inspect(crate::pipeline::start)
     }
 
     /// One in which nothing runs by itself.

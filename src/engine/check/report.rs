@@ -63,6 +63,13 @@ impl Report {
         self.verdicts.insert((passage.place, Arc::clone(&passage.text)), None);
     }
 
+    /// Forgets its errors so far. Unlike a pass, this leaves room for new ones.
+    pub fn withdraw(&mut self, passage: &Passage) {
+        if let Some(Some(errors)) = self.verdicts.get_mut(&(passage.place, Arc::clone(&passage.text))) {
+            errors.clear();
+        }
+    }
+
     pub fn into_findings(mut self) -> Vec<Finding> {
         self.remarks.extend(self.verdicts.into_values().flatten().flatten());
         self.remarks.into_iter().collect()

@@ -73,6 +73,8 @@ impl Checker<'_> {
         match &outcome {
             Ok(()) if self.context.depth > 0 => self.report.pass(passage),
             Err(error) if self.is_certain(passage, error) => self.blame(passage, passage.place_of_error(error), error),
+            // Binding has come past the names that an earlier try may have blamed.
+            Err(error) if error.code().number >= FIRST_DATA_ERROR => self.report.withdraw(passage),
             _ => {}
         }
         outcome.is_ok()
