@@ -17,6 +17,7 @@ use crate::catalog::{ObjectKind, Resolver, Version};
 use crate::functions::Environment;
 use crate::storage::Snapshot;
 use crate::syntax::Source;
+use crate::types::limits::MAX_UNREAD_NOTICES;
 use crate::types::{Result, Rows, Settings};
 
 pub struct Execution {
@@ -96,7 +97,10 @@ impl Execution {
 
     /// Tells the client something that is not an error.
     pub fn notice(&self, text: impl Into<String>) {
-        self.session.signals.notices.lock().push(text.into());
+        let mut notices = self.session.signals.notices.lock();
+        if notices.len() < MAX_UNREAD_NOTICES {
+            notices.push(text.into());
+        }
     }
 
     pub fn progress(&self) -> &Arc<Progress> {

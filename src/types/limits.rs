@@ -254,6 +254,8 @@ pub const MAX_EVENT_REPLY_BYTES: usize = 32 << 20;
 pub const MAX_QUOTED_REPLY_CHARS: usize = 300;
 /// Time that one call to a queue, a topic or a webhook may take.
 pub const EVENT_CALL_TIMEOUT: Duration = Duration::from_secs(15);
+/// Notices that a session holds for its client. Snowflake's drivers never take them.
+pub const MAX_UNREAD_NOTICES: usize = 1000;
 /// Notices of failed files that wait for their error integrations; the oldest go first.
 pub const MAX_WAITING_NOTICES: usize = 10_000;
 /// Notices that are sent to one integration before their delivery is recorded.

@@ -229,6 +229,7 @@ fn auto_serves_stages_pipes_and_queries() {
 fn auto_names_each_ambiguity_and_an_option_settles_it() {
     let mut lake = Lake::start();
     let (dates, numbers, words) = ("n INT, day DATE", "n INT, x NUMBER(9,3)", "a STRING, b STRING");
+    let three_words = "a STRING, b STRING, c STRING";
     let cases: [(&str, &[u8], &str, &str, &str); 11] = [
         (dates, b"1,03/04/2026", "'03/04/2026' is ambiguous", "DATE_FORMAT = 'DD/MM/YYYY'", "1 2026-04-03"),
         (dates, b"1,03/04/2026", "'MM/DD/YYYY'", "DATE_FORMAT = 'MM/DD/YYYY'", "1 2026-03-04"),
@@ -239,7 +240,7 @@ fn auto_names_each_ambiguity_and_an_option_settles_it() {
         (numbers, b"1;1.234", "'1.234' is ambiguous", "THAW_DECIMAL_SEPARATOR = ','", "1 1234.000"),
         (words, b"Name,Ort\nAnn,Rom", "may be a header or data", "SKIP_HEADER = 1", "Ann Rom"),
         (words, b"x,y;z", "The delimiter is ambiguous", "FIELD_DELIMITER = ';' SKIP_HEADER = 0", "x,y z"),
-        (words, b"b,c\nx,y", "order of the fields is ambiguous", "PARSE_HEADER = FALSE", "x y"),
+        (three_words, b"b,c,d\nx,y,z", "order of the fields is ambiguous", "PARSE_HEADER = FALSE", "x y z"),
         (
             words,
             b"a,b\n\xcc\xee\xf1\xea\xe2\xe0,\xe3\xee\xf0\xee\xe4",
