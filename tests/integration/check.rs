@@ -276,6 +276,8 @@ fn successes(file: &Path, is_wanted: fn(&str) -> bool) -> String {
 const TRUE_FAULTS: &[(&str, &str)] = &[
     ("scripting-execute_immediate.slt", "invalid identifier 'UNKNOWN_HERE'"),
     ("scripting-procedures.slt", "invalid identifier 'SECRET'"),
+    ("pipeline_graph.slt", "invalid identifier 'DECOY'"),
+    ("pipeline_graph.slt", "invalid identifier 'NOTE'"),
     // Two connections create it there.
     ("ddl-temporary.slt", "'NOTES' already exists"),
 ];
