@@ -197,6 +197,9 @@ impl Binder<'_> {
     fn mark(&self, input: LogicalPlan, rows: LogicalPlan, conditions: Vec<Expr>) -> Result<(LogicalPlan, Expr)> {
         let (mut kept, name) = (plan::columns_of(&input), self.context.fresh_name());
         let rows = if conditions.is_empty() { plan::limit(rows, 0, Some(1))? } else { rows };
+        // DataFusion keeps the first column of the right side, and panics if there is none.
+        let filler = rows.schema().fields().is_empty().then(|| lit(true).alias(self.context.fresh_name()));
+        let rows = plan::extend(rows, filler)?;
         kept.push(column("mark").alias(&name));
         Ok((plan::project(plan::join(input, JoinType::LeftMark, rows, conditions)?, kept)?, column(name)))
     }
