@@ -55,7 +55,7 @@ pub(super) enum Replaces {
     All,
     /// Those whose identities are in this plan's one column.
     Listed(Box<LogicalPlan>),
-    /// Each new row differs from its stored one, and has the action, segment, position and row id that write it.
+    /// Each new row has met its stored one, and has the action, segment, position and row id that write it.
     Paired(Box<[Expr; 4]>),
 }
 
@@ -225,7 +225,7 @@ impl Binder<'_> {
     }
 }
 
-pub(super) fn merge_action(is_new: Expr, is_gone: Expr) -> Expr {
+fn merge_action(is_new: Expr, is_gone: Expr) -> Expr {
     let [insert, update, delete] = [Action::Insert, Action::Update, Action::Delete].map(|action| lit(action as i64));
     if_else(is_new, insert, Some(if_else(is_gone, delete, Some(update))))
 }

@@ -7,18 +7,18 @@
 use std::iter::repeat;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder, Decimal128Array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, Decimal128Array, Int64Array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Decimal128Type};
 use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::logical_expr::{Aggregate, ColumnarValue, Expr, JoinType, LogicalPlan, Projection, lit};
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 
 use super::Splitter;
 use super::groups::group_identity;
 use super::identity::digest;
-use super::refresh::{NewRows, Replaces, merge_action};
-use crate::binder::expr::if_else;
+use super::refresh::{NewRows, Replaces};
+use crate::binder::dml::Action;
 use crate::binder::from::Scanned;
 use crate::binder::plan::{self, column};
 use crate::catalog::Object;
@@ -71,6 +71,7 @@ impl<'a> Layout<'a> {
 /// One row for each group, with the columns of its keys.
 struct Groups {
     plan: LogicalPlan,
+    identity: Expr,
     totals: Expr,
     /// What [`Replaces::Paired`] needs, if the groups have met their stored rows.
     pairing: Option<[Expr; 4]>,
@@ -94,8 +95,8 @@ impl Splitter<'_> {
         let Some(layout) = Layout::of(node) else { return Ok(None) };
         let identity = digest(vec![group_identity(layout.keys)]);
         let groups = match stored {
-            None => self.fresh_groups(&layout, &node.input)?,
-            Some(table) => self.changed_groups(&layout, &node.input, &identity, table)?,
+            None => self.fresh_groups(&layout, &node.input, identity)?,
+            Some(table) => self.changed_groups(&layout, &node.input, identity, table)?,
         };
         let mut outputs = layout.keys.to_vec();
         outputs.extend(layout.slots.iter().map(|slot| result(groups.totals.clone(), slot).alias(&slot.name)));
@@ -106,7 +107,7 @@ impl Splitter<'_> {
             carried.push(column(&name));
             column(name)
         };
-        let (identity, totals) = (carry(identity), carry(groups.totals));
+        let (identity, totals) = (carry(groups.identity), carry(groups.totals));
         let replaces = groups.pairing.map_or(Replaces::All, |pairing| Replaces::Paired(pairing.map(carry).into()));
         let mut rows = plan::project(groups.plan, outputs)?;
         for projection in projections.into_iter().rev() {
@@ -115,35 +116,28 @@ impl Splitter<'_> {
         Ok(Some(NewRows { plan: rows, identity, totals, replaces }))
     }
 
-    fn fresh_groups(&self, layout: &Layout, input: &LogicalPlan) -> Result<Groups> {
+    fn fresh_groups(&self, layout: &Layout, input: &LogicalPlan, identity: Expr) -> Result<Groups> {
         let (calls, totals) = self.packed_totals(layout, None);
         let plan = plan::aggregate(self.split(input)?.parts.kept, layout.keys.to_vec(), calls)?;
-        Ok(Groups { plan, totals, pairing: None })
+        Ok(Groups { plan, identity, totals, pairing: None })
     }
 
-    /// The groups whose totals have changed, each beside its stored row.
-    fn changed_groups(&self, layout: &Layout, input: &LogicalPlan, identity: &Expr, table: &Object) -> Result<Groups> {
-        let has_arrived = self.fresh_name();
+    /// The groups with changed rows, each beside its stored row. Planning is most of the cost, so nodes and columns are few.
+    fn changed_groups(&self, layout: &Layout, input: &LogicalPlan, identity: Expr, table: &Object) -> Result<Groups> {
+        let [has_arrived, own_identity, own_change] = [(); 3].map(|()| self.fresh_name());
         let (arrived_calls, arrived) = self.packed_totals(layout, Some(column(&has_arrived)));
         let (gone_calls, gone) = self.packed_totals(layout, Some(!column(&has_arrived)));
         let changes = self.marked_changes(input, &has_arrived)?;
         let changes = plan::aggregate(changes, layout.keys.to_vec(), [arrived_calls, gone_calls].concat())?;
+        let summary = [identity.alias(&own_identity), difference(arrived, gone).alias(&own_change)];
+        let changes = plan::project(changes, [layout.keys, &summary].concat())?;
 
         let (Scanned { relation: stored, segment, position, row_id }, [stored_identity, stored_totals]) =
             self.binder.stored_with_hidden(table)?;
-        let pairs = plan::join(changes, JoinType::Left, stored.plan, [identity.clone().eq(stored_identity)])?;
-        let name = self.fresh_name();
-        let pairs = plan::extend(pairs, [updated(stored_totals.clone(), arrived, gone).alias(&name)])?;
-        let (totals, is_new) = (column(name), stored_totals.clone().is_null());
-        let plan = plan::filter(pairs, [is_new.clone().or(totals.clone().not_eq(stored_totals.clone()))])?;
-
-        // With no keys there is one group, even of no rows.
-        let rows = Slot { name: String::new(), data_type: DataType::Int64, index: 0, is_sum: false };
-        let is_emptied = if layout.keys.is_empty() { lit(false) } else { result(totals.clone(), &rows).eq(lit(0_i64)) };
-        let action = merge_action(is_new, is_emptied.clone());
-        // The select list is computed for a row that is deleted too, and must not divide by its count of zero.
-        let totals = if_else(is_emptied, stored_totals, Some(totals));
-        Ok(Groups { plan, totals, pairing: Some([action, segment, position, row_id]) })
+        let (identity, change) = (column(own_identity), column(own_change));
+        let plan = plan::join(changes, JoinType::Left, stored.plan, [identity.clone().eq(stored_identity)])?;
+        let [action, totals] = updated(stored_totals, change, !layout.keys.is_empty());
+        Ok(Groups { plan, identity, totals, pairing: Some([action, segment, position, row_id]) })
     }
 
     /// The calls that compute the totals of the rows that pass `filter`, and their results as one value.
@@ -182,21 +176,50 @@ fn unpack(packed: Option<&[u8]>) -> impl Iterator<Item = i128> {
     packed.unwrap_or_default().as_chunks::<TOTAL_BYTES>().0.iter().map(|bytes| i128::from_le_bytes(*bytes))
 }
 
-/// `stored - gone + arrived`, for each of the totals. A group that is not stored starts from zeros.
-fn updated(stored: Expr, arrived: Expr, gone: Expr) -> Expr {
-    Kernel::untyped("UPDATED_TOTALS".into(), DataType::BinaryView, vec![stored, arrived, gone], |args, rows| {
-        let (stored, arrived, gone) = (args[0].to_array(rows)?, args[1].to_array(rows)?, args[2].to_array(rows)?);
-        let mut packed = BinaryViewBuilder::with_capacity(rows);
-        for (stored, arrived, gone) in izip!(stored.as_binary_view(), arrived.as_binary_view(), gone.as_binary_view()) {
-            let mut bytes = Vec::new();
-            for (old, arrived, gone) in izip!(unpack(stored).chain(repeat(0)), unpack(arrived), unpack(gone)) {
-                let total = old.checked_sub(gone).and_then(|kept| kept.checked_add(arrived));
-                bytes.extend(total.ok_or_else(|| too_large(old))?.to_le_bytes());
-            }
-            packed.append_value(bytes);
-        }
-        Ok(Arc::new(packed.finish()) as ArrayRef)
+/// Calls `each` with the two lists of totals in each row.
+fn pairwise<T, A: FromIterator<T> + Array + 'static>(
+    args: &[ColumnarValue],
+    rows: usize,
+    each: impl Fn(Option<&[u8]>, Option<&[u8]>) -> Result<T>,
+) -> Result<ArrayRef> {
+    let (first, second) = (args[0].to_array(rows)?, args[1].to_array(rows)?);
+    let pairs = first.as_binary_view().iter().zip(second.as_binary_view());
+    Ok(Arc::new(pairs.map(|(first, second)| each(first, second)).collect::<Result<A>>()?))
+}
+
+/// A `first` that is NULL stands for zeros.
+fn combined(first: Option<&[u8]>, second: Option<&[u8]>, combine: fn(i128, i128) -> Option<i128>) -> Result<Vec<u8>> {
+    let totals =
+        unpack(first).chain(repeat(0)).zip(unpack(second)).map(|(a, b)| combine(a, b).ok_or_else(|| too_large(a)));
+    totals.map_ok(i128::to_le_bytes).flatten_ok().collect()
+}
+
+fn difference(arrived: Expr, gone: Expr) -> Expr {
+    Kernel::untyped("CHANGE_IN_TOTALS".into(), DataType::BinaryView, vec![arrived, gone], |args, rows| {
+        pairwise::<_, BinaryViewArray>(args, rows, |arrived, gone| combined(arrived, gone, i128::checked_sub).map(Some))
     })
+}
+
+/// What a change does to a group's stored row, which is NULL for nothing, and the totals that the row then has.
+fn updated(stored: Expr, change: Expr, has_keys: bool) -> [Expr; 2] {
+    let action = move |stored: Option<&[u8]>, change: Option<&[u8]>| match unpack(stored).next() {
+        None => Some(Action::Insert),
+        // With no keys there is one group, even of no rows.
+        Some(rows) if has_keys && unpack(change).next() == Some(-rows) => Some(Action::Delete),
+        Some(_) => unpack(change).any(|total| total != 0).then_some(Action::Update),
+    };
+    let (name, args) = (|name| Kernel::unique_name(name, has_keys), vec![stored, change]);
+    let actions = Kernel::untyped(name("ACTION"), DataType::Int64, args.clone(), move |args, rows| {
+        pairwise::<_, Int64Array>(args, rows, |stored, change| Ok(action(stored, change).map(|action| action as i64)))
+    });
+    let totals = Kernel::untyped(name("UPDATED_TOTALS"), DataType::BinaryView, args, move |args, rows| {
+        pairwise::<_, BinaryViewArray>(args, rows, |stored, change| match action(stored, change) {
+            // The select list is computed for such a row too, and must not divide by a count of zero.
+            Some(Action::Delete) => Ok(stored.map(<[u8]>::to_vec)),
+            _ => combined(stored, change, i128::checked_add).map(Some),
+        })
+    });
+    [actions, totals]
 }
 
 /// What the aggregate itself would give.

@@ -98,16 +98,17 @@ impl TableWriter {
         self.inserts.write(values)
     }
 
-    /// Applies rows of (action, segment, position, values..., row id). The first action on a row wins.
+    /// Applies rows of (action, segment, position, values..., row id). The first action on a row wins, and NULL is none.
     fn apply(&mut self, columns: &[ArrayRef]) -> Result<()> {
         let [actions, segments, positions, values @ ..] = columns else {
             return Err(Error::internal("too few columns"));
         };
-        let (actions, segments, positions) = (integers(actions), integers(segments), integers(positions));
+        let actions: Vec<_> = actions.as_primitive::<Int64Type>().iter().collect();
+        let (segments, positions, insert) = (integers(segments), integers(positions), Some(Action::Insert as i64));
         let mut updates = vec![false; actions.len()];
-        for (row, action) in actions.iter().enumerate().filter(|(_, action)| **action != Action::Insert as i64) {
+        for (row, action) in actions.iter().enumerate().filter(|(_, action)| action.is_some() && **action != insert) {
             let touched = self.touched.entry(SegmentId(segments[row] as u64)).or_default();
-            let (position, is_delete) = (positions[row] as u32, *action == Action::Delete as i64);
+            let (position, is_delete) = (positions[row] as u32, *action == Some(Action::Delete as i64));
             if touched.updated.contains(position) || (!is_delete && touched.deleted.contains(position)) {
                 touched.contested.insert(position);
             } else if is_delete {
@@ -121,8 +122,8 @@ impl TableWriter {
             self.check_not_null(&updated)?;
             self.updates.write(&updated)?;
         }
-        if actions.contains(&(Action::Insert as i64)) {
-            let inserts = actions.iter().map(|action| *action == Action::Insert as i64).collect();
+        if actions.contains(&insert) {
+            let inserts = actions.iter().map(|action| *action == insert).collect();
             self.insert(&select(&values[..self.definition.stored_columns().count()], inserts)?)?;
         }
         Ok(())
