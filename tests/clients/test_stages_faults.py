@@ -171,7 +171,7 @@ def test_an_outage_from_any_request_on_loses_and_repeats_no_row(start_server: St
     lake = start_server("--remote", f"s3://faulty={store.url}", "--remote-timeout", "0.4")
     lake.sql("CREATE STAGE lake URL = 's3://faulty'")
     store.keys = [b"a.csv", b"b.csv", b"c.csv"]
-    cases = []
+    cases: list[tuple[str, int, str]] = []
     for statement in [
         "COPY INTO t FROM @lake",
         "COPY INTO t FROM @lake ON_ERROR = CONTINUE",
