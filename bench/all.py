@@ -22,6 +22,7 @@ import growth
 import loading
 import merging
 import pressure
+import scaling
 import serving
 import snowpipe
 import soak
@@ -56,6 +57,7 @@ SECTIONS = {
     "tasks": Section("Tasks", tasks.report),
     "serving": Section("PostgreSQL clients", serving.report),
     "pandas": Section("pandas through Snowflake's connector", drivers.report_pandas),
+    "workers": Section("Workers", scaling.report, scaling.INPUTS),
     "long": Section("Long statements", pressure.report_long_statements),
 }
 # These take most of an hour, so they run only when they are named.

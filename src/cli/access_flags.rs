@@ -1,6 +1,6 @@
 //! The flags of `serve` that decide who gets in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, value_parser};
@@ -41,28 +41,8 @@ pub struct AccessFlags {
 
 impl AccessFlags {
     pub fn password(&self) -> Result<Option<AdminPassword>, Failure> {
-        let password = match (&self.password_file, std::env::var_os(PASSWORD_VARIABLE)) {
-            (None, None) => return Ok(None),
-            (Some(_), Some(_)) => {
-                return Err(Failure::new(format_args!(
-                    "--password-file and {PASSWORD_VARIABLE} cannot be used together."
-                )));
-            }
-            (None, Some(password)) => {
-                password.into_string().map_err(|_| Failure::new(format_args!("{PASSWORD_VARIABLE} is not UTF-8.")))?
-            }
-            (Some(file), None) => {
-                let failed =
-                    |cause| Failure::new(format_args!("Cannot read --password-file {}: {cause}", file.display()));
-                std::fs::read_to_string(file).map_err(failed)?.lines().next().unwrap_or_default().to_owned()
-            }
-        };
-        if password.is_empty() {
-            return Err(Failure::new(format_args!(
-                "The password from {PASSWORD_VARIABLE} or --password-file is empty."
-            )));
-        }
-        Ok(Some(AdminPassword::new(&password)))
+        let password = read_secret("password", self.password_file.as_deref(), "--password-file", PASSWORD_VARIABLE)?;
+        Ok(password.map(|password| AdminPassword::new(&password)))
     }
 
     pub fn transport(&self) -> Result<Transport, Failure> {
@@ -78,4 +58,23 @@ impl AccessFlags {
     pub fn private_files(&self) -> impl Iterator<Item = PathBuf> {
         self.password_file.iter().chain(&self.tls_key).cloned()
     }
+}
+
+/// The first line of the file that `flag` named, or the value of `variable`.
+pub fn read_secret(what: &str, file: Option<&Path>, flag: &str, variable: &str) -> Result<Option<String>, Failure> {
+    let secret = match (file, std::env::var_os(variable)) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(_)) => return Err(Failure::new(format_args!("{flag} and {variable} cannot be used together."))),
+        (None, Some(secret)) => {
+            secret.into_string().map_err(|_| Failure::new(format_args!("{variable} is not UTF-8.")))?
+        }
+        (Some(file), None) => {
+            let failed = |cause| Failure::new(format_args!("Cannot read {flag} {}: {cause}", file.display()));
+            std::fs::read_to_string(file).map_err(failed)?.lines().next().unwrap_or_default().to_owned()
+        }
+    };
+    if secret.is_empty() {
+        return Err(Failure::new(format_args!("The {what} from {variable} or {flag} is empty.")));
+    }
+    Ok(Some(secret))
 }

@@ -143,6 +143,7 @@ impl EngineFlags {
             poll_interval: Some(poll_interval.unwrap_or(DEFAULT_POLL_INTERVAL)).filter(|interval| !interval.is_zero()),
             test_clock,
             memory_bytes: memory.map(|size| size.as_u64().try_into().unwrap_or(usize::MAX)),
+            ..EngineConfig::default()
         })
     }
 }

@@ -21,6 +21,13 @@ Examples:
   thawdb serve --ephemeral --test-clock --listen 127.0.0.1:0 --http 127.0.0.1:0
       For tests: keep nothing, allow THAW$ADVANCE_CLOCK, and print the ports that were free";
 
+pub const WORKER: &str = "\
+Examples:
+  thawdb worker --listen 127.0.0.1:5434
+      For `thawdb serve --worker 127.0.0.1:5434` on the same machine
+  thawdb worker --listen 0.0.0.0:5434 --worker-secret-file secret --tls-cert own.pem --tls-key own.key --worker-ca ca.pem
+      For a server on another machine";
+
 pub const RUN: &str = "\
 Examples:
   thawdb run --mount s3://sales=./fixtures setup.sql load.sql

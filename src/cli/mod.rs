@@ -13,6 +13,7 @@ mod remote;
 mod run;
 mod script;
 mod serve;
+mod worker;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
@@ -39,6 +40,9 @@ enum Command {
     /// Serve the console, PostgreSQL clients and Snowflake's drivers
     #[command(after_help = examples::SERVE)]
     Serve(serve::Serve),
+    /// Take a share of a server's large queries and loads
+    #[command(after_help = examples::WORKER)]
+    Worker(worker::Worker),
     /// Run SQL scripts and print their results
     #[command(after_help = examples::RUN)]
     Run(run::Run),
@@ -107,6 +111,10 @@ fn start(command: Command) -> Result<ExitCode, Failure> {
             start_logging(Level::INFO, serve.log_format);
             let drain = Duration::from_secs(serve.drain_seconds);
             Process::run(drain, async |process| serve.run(process).await).map(|_| ExitCode::SUCCESS)
+        }
+        Command::Worker(worker) => {
+            start_logging(Level::INFO, worker.log_format);
+            Process::run(Duration::ZERO, async |process| worker.run(process).await).map(|_| ExitCode::SUCCESS)
         }
         Command::Run(run) => until_done(async |process| run.run(process).await),
         Command::Check(check) => until_done(async |process| check.run(process).await),

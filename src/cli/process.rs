@@ -90,6 +90,11 @@ impl Process {
         Ok(Some(ExitCode::from((EXIT_BY_SIGNAL + signal.as_raw_value()) as u8)))
     }
 
+    /// The threads that have stacks deep enough for planning.
+    pub fn statements(&self) -> &Handle {
+        &self.statements
+    }
+
     pub async fn open_engine(&self, config: EngineConfig) -> Result<Arc<Engine>> {
         self.open_idle_engine(config).await.inspect(crate::pipeline::start)
     }

@@ -11,6 +11,7 @@ use super::access_flags::AccessFlags;
 use super::engine_flags::EngineFlags;
 use super::process::Process;
 use super::script::{Script, run_all};
+use super::worker::ClusterFlags;
 use super::{Failure, LogFormat, local};
 use crate::server::{http, postgres};
 
@@ -44,6 +45,9 @@ pub struct Serve {
 
     #[command(flatten)]
     engine: EngineFlags,
+
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 impl Serve {
@@ -51,9 +55,12 @@ impl Serve {
         let scripts = Script::read_all(&self.init)?;
         let mut config = self.engine.into_config(Some(DEFAULT_DATA_FOLDER), self.access.password()?)?;
         config.stages.private_files.extend(self.access.private_files());
-        let (transport, is_open) = (self.access.transport()?, config.admin_password.is_none());
-        let (postgres_listener, postgres_address) = listen(&self.listen, "--listen", is_open).await?;
-        let (http_listener, http_address) = listen(&self.http, "--http", is_open).await?;
+        self.cluster.apply_to(&mut config)?;
+        let transport = self.access.transport()?;
+        let only_loopback = (config.admin_password.is_none())
+            .then_some("without THAWDB_PASSWORD or --password-file the server listens only on loopback addresses");
+        let (postgres_listener, postgres_address) = listen(&self.listen, "--listen", only_loopback).await?;
+        let (http_listener, http_address) = listen(&self.http, "--http", only_loopback).await?;
         if transport.tls.is_none() && [postgres_address, http_address].iter().any(|it| !it.ip().is_loopback()) {
             tracing::warn!("without --tls-cert, statements, rows and tokens cross the network unencrypted");
         }
@@ -73,15 +80,18 @@ impl Serve {
     }
 }
 
-/// Binds the address that `flag` gave, and says which port that took.
-async fn listen(address: &str, flag: &str, is_open: bool) -> Result<(TcpListener, SocketAddr), Failure> {
+/// Binds the address that `flag` gave, and says which port that took. `only_loopback` is the reason to refuse any other.
+pub(super) async fn listen(
+    address: &str,
+    flag: &str,
+    only_loopback: Option<&str>,
+) -> Result<(TcpListener, SocketAddr), Failure> {
     let failed = |cause: io::Error| match cause.kind() {
         ErrorKind::AddrInUse => Failure::new(format_args!("{address} is in use. Choose another port with {flag}.")),
         _ => Failure::new(format_args!("Cannot listen on {flag} {address}: {cause}")),
     };
     let candidates: Vec<_> = lookup_host(address).await.map_err(failed)?.collect();
-    if is_open && !candidates.iter().all(|candidate| candidate.ip().is_loopback()) {
-        let reason = "without THAWDB_PASSWORD or --password-file the server listens only on loopback addresses";
+    if let Some(reason) = only_loopback.filter(|_| !candidates.iter().all(|candidate| candidate.ip().is_loopback())) {
         return Err(Failure::new(format_args!("{flag} {address} is refused: {reason}.")));
     }
     let listener = TcpListener::bind(&candidates[..]).await.map_err(failed)?;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use futures::FutureExt;
 use itertools::Itertools;
 
-use super::load::{Candidate, CopyJob, Loader, Standing, blocking, error_columns, unless_canceled};
-use super::{Execution, Outcome};
+use super::load::{Candidate, CopyJob, Loaded, Loader, Standing, blocking, error_columns, unless_canceled};
+use super::{Execution, Outcome, workers};
 use crate::stage::StagedFile;
 use crate::storage::{Claim, FileLoad, LoadStatus};
-use crate::syntax::Placeholders;
 use crate::syntax::copy::{CopyInto, Validation};
 use crate::syntax::options::OptionValue;
+use crate::syntax::{Placeholders, Source};
 use crate::types::limits::{LOAD_METADATA_DAYS, MAX_NAMED_FILES};
 use crate::types::{Code, Error, Result, ResultColumn, Rows, SqlType, Value};
 
@@ -59,7 +59,7 @@ fn columns() -> Vec<ResultColumn> {
     columns.map(|(name, sql)| ResultColumn::new(name, sql)).into()
 }
 
-pub(super) async fn run(execution: &mut Execution, copy: &CopyInto) -> Result<Outcome> {
+pub(super) async fn run(execution: &mut Execution, source: &Source, copy: &CopyInto) -> Result<Outcome> {
     let (loader, names) = (Arc::new(Loader::for_copy(execution, copy)?), named_files(copy)?);
     let (is_named, validation) = (names.is_some(), Validation::among(&copy.options)?);
     copy.transformation.iter().try_for_each(|it| execution.notice_unlisted_functions(it))?;
@@ -81,10 +81,8 @@ pub(super) async fn run(execution: &mut Execution, copy: &CopyInto) -> Result<Ou
     if let Some(validation) = validation {
         return execution.interrupt.guard(validate(loader, candidates, validation)).await.map(Outcome::from);
     }
-    let (shared, progress) = (Arc::clone(&loader), Arc::clone(execution.progress()));
-    let load = blocking(move |canceled| shared.load(&candidates, &progress, canceled));
-    let loaded = execution.interrupt.guard(load).await?;
-    loaded.doubts.notices(&loader, copy).into_iter().for_each(|text| execution.notice(text));
+    let loaded = execution.interrupt.guard(load(execution, source, &loader, candidates)).await?;
+    loaded.doubts.notices(&loader, copy).iter().chain(&loaded.notices).for_each(|text| execution.notice(text));
     notice_rowless(execution, &loaded.loads);
     if let Some(name) = loaded.valueless_file.as_ref().filter(|_| copy.transformation.is_none()) {
         execution
@@ -107,6 +105,14 @@ pub(super) async fn run(execution: &mut Execution, copy: &CopyInto) -> Result<Ou
         purge_after_commit(execution, loader, loads);
     }
     Ok(result.into())
+}
+
+async fn load(execution: &Execution, source: &Source, loader: &Arc<Loader>, files: Vec<Candidate>) -> Result<Loaded> {
+    if let Some(loaded) = workers::load(execution, source, loader, &files).boxed().await {
+        return Ok(loaded);
+    }
+    let (loader, progress) = (Arc::clone(loader), Arc::clone(execution.progress()));
+    blocking(move |canceled| loader.load(&files, &progress, canceled)).await
 }
 
 async fn validate(loader: Arc<Loader>, files: Vec<Candidate>, validation: Validation) -> Result<Rows> {

@@ -46,7 +46,7 @@ async fn run_statement(execution: &mut Execution, source: &Source, statement: &S
         Statement::Delete(delete) => dml::run(execution, source, Dml::Delete(delete)).await,
         Statement::Merge(merge) => dml::run(execution, source, Dml::Merge(merge)).await,
         Statement::Truncate { table, if_exists } => dml::truncate(execution, table, *if_exists).await,
-        Statement::Copy(statement) => copy::run(execution, statement).await,
+        Statement::Copy(statement) => copy::run(execution, source, statement).await,
         Statement::Put(statement) => stages::put::run(execution, statement).await,
         Statement::Unload(statement) => stages::unload::run(execution, source, statement).await,
         Statement::Get(statement) => stages::get::run(execution, statement).await,

@@ -12,6 +12,7 @@ use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionConfig;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
 
 use super::direct;
 use super::fences::{EliminateNearOuterJoin, fenced};
@@ -26,7 +27,7 @@ use crate::storage::DataFolder;
 use crate::types::limits::{BATCH_ROWS, MAX_SPILL_BYTES};
 use crate::types::{Code, Error, Result};
 
-type Batches = BoxStream<'static, Result<RecordBatch>>;
+pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// One core builds a join's hash table and all share it, unless its rows times the cores that would wait pass this.
 /// Then both sides are split among the cores.
@@ -55,7 +56,7 @@ const OPTIMIZER_RULES: &[&str] = &[
 const RULES_FOR_LARGE_INPUT: &[&str] =
     &["ProjectionPushdown", "LimitedDistinctAggregation", "LimitAggregation", "PushdownSort", "TopKRepartition"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Size {
     /// It runs on one thread, with its joins in the order that they are written.
     Small,
@@ -134,9 +135,19 @@ impl Executor {
         Ok(attempt.try_flatten_stream().boxed())
     }
 
-    async fn start(&self, plan: &LogicalPlan, size: Size) -> Result<Batches> {
+    /// The plan with all but its guards, and the settings to run it under.
+    pub async fn finished(&self, plan: &LogicalPlan, size: Size) -> Result<(LogicalPlan, &SessionState)> {
         let (plan, state) = self.prepare(plan, size).await?;
-        let plan = with_plain_text_in_windows(plan)?;
+        Ok((with_plain_text_in_windows(plan)?, state))
+    }
+
+    /// The settings that a worker runs a server's plans under.
+    pub fn for_stages(&self) -> &SessionState {
+        &self.shared_joins
+    }
+
+    async fn start(&self, plan: &LogicalPlan, size: Size) -> Result<Batches> {
+        let (plan, state) = self.finished(plan, size).await?;
         let mut physical = state.query_planner().create_physical_plan(&plan, state).await?;
         // Only a plan whose joins were ordered is known to have no recursion, which would run them again.
         if !state.config_options().optimizer.join_reordering {

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use datafusion::logical_expr::{Expr, LogicalPlan};
+use futures::FutureExt;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 
+use super::workers::{NetworkStage, network_stages};
 use super::{Execution, Outcome};
 use crate::binder::Dml;
 use crate::syntax::{Source, Statement};
@@ -57,9 +59,11 @@ pub(super) async fn run(
     let mut operations =
         vec![Operation { id: 0, parent: None, depth: 0, name: "Result".into(), object: None, expressions: None }];
     let plan = execution.engine.executor.optimize(&query.plan, execution.size_of(&reads)).await?;
+    let stages = network_stages(execution, &query.plan, &reads).boxed().await;
     let mut labels = reads.column_labels;
     label_computed_columns(&plan, &mut labels);
     list(&plan, 0, &labels, &mut operations);
+    list_stages(stages, 0, &mut operations);
     let mut objects = reads.objects.iter().filter_map(|id| execution.snapshot.catalog.get(*id));
     if objects.any(|object| execution.rights().is_secret(object)) {
         operations.iter_mut().for_each(|operation| (operation.object, operation.expressions) = (None, None));
@@ -125,6 +129,17 @@ fn list(plan: &LogicalPlan, parent: usize, labels: &Labels, operations: &mut Vec
         _ => add(name, None, None, plan.expressions().iter().map(text_of).collect()),
     }
     plan.inputs().into_iter().for_each(|input| list(input, id, labels, operations));
+}
+
+/// Each stage goes beneath the one that reads its rows.
+fn list_stages(stages: Vec<NetworkStage>, parent: usize, operations: &mut Vec<Operation>) {
+    for NetworkStage { number, transfer: name, tasks, tables, inputs } in stages {
+        let (id, depth) = (operations.len(), operations[parent].depth + 1);
+        let object = Some(tables.join(", ")).filter(|tables| !tables.is_empty());
+        let expressions = Some(format!("stage {number}, {tasks} {}", if tasks == 1 { "task" } else { "tasks" }));
+        operations.push(Operation { id, parent: Some(parent), depth, name, object, expressions });
+        list_stages(inputs, id, operations);
+    }
 }
 
 /// Puts back the names of columns and functions in place of the generated ones.

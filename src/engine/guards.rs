@@ -25,9 +25,12 @@ pub(super) struct GuardingPlanner;
 #[async_trait]
 impl QueryPlanner for GuardingPlanner {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan = plan.clone().transform_up(guard_node)?.data;
-        DefaultPhysicalPlanner::default().create_physical_plan(&plan, session).await
+        DefaultPhysicalPlanner::default().create_physical_plan(&with_guards(plan.clone())?, session).await
     }
+}
+
+pub(super) fn with_guards(plan: LogicalPlan) -> Result<LogicalPlan> {
+    Ok(plan.transform_up(guard_node)?.data)
 }
 
 fn guard_node(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {

@@ -100,6 +100,7 @@ impl Engine {
         let commits = self.store.commit_metrics();
         registry.register(Box::new(commits.seconds.clone()))?;
         registry.register(Box::new(commits.failures.clone()))?;
+        registry.register(Box::new(self.cluster.statements.clone()))?;
         TextEncoder::new().encode_to_string(&registry.gather())
     }
 }

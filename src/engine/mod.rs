@@ -52,6 +52,7 @@ mod transaction;
 mod traps;
 mod upkeep;
 mod windows;
+pub mod workers;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -97,6 +98,8 @@ pub struct EngineConfig {
     pub test_clock: bool,
     /// The budget for queries and the cache of table data; `None` to go by the machine.
     pub memory_bytes: Option<usize>,
+    pub workers: Vec<url::Url>,
+    pub worker_link: workers::Link,
 }
 
 /// What runs by itself. `pipeline` implements it, so that statements can wait for it.
@@ -127,6 +130,7 @@ pub struct Engine {
     pub runtime: Handle,
     pub background: OnceLock<Arc<dyn Background>>,
     executor: Arc<executor::Executor>,
+    cluster: workers::Cluster,
     locks: Arc<locks::Locks>,
     logins: login::Logins,
     claims: Arc<Claims>,
@@ -149,10 +153,27 @@ impl Engine {
         let storage = config.storage.as_ref().zip(config.data_folder.as_ref());
         let remote =
             storage.map(|(storage, folder)| storage.connect(&config.stages, folder, runtime.clone())).transpose()?;
-        let store = Arc::new(Store::open(config.data_folder.as_deref(), remote, budget.cache_bytes)?);
+        let store = Store::open(config.data_folder.as_deref(), remote, budget.cache_bytes)?;
+        Self::start(config, store.into(), budget, runtime).await.map(Arc::new)
+    }
+
+    /// A worker's engine, which reaches the files of the server at `site` and has nothing else of it.
+    async fn attach(site: &workers::Site, memory_bytes: Option<usize>, runtime: Handle) -> Result<Arc<Self>> {
+        let budget = memory::Budget::new(memory_bytes);
+        let connect =
+            |folder: &_| site.storage.as_ref().map(|it| it.connect(&site.stages, folder, runtime.clone())).transpose();
+        let store = Store::attach(&site.folder, connect, budget.cache_bytes)?;
+        let config = EngineConfig { stages: site.stages.clone(), memory_bytes, ..EngineConfig::default() };
+        let mut engine = Self::start(config, store.into(), budget, runtime).await?;
+        engine.stages.attach(&site.folder.path, site.key.clone());
+        Ok(engine.into())
+    }
+
+    async fn start(config: EngineConfig, store: Arc<Store>, budget: memory::Budget, runtime: Handle) -> Result<Self> {
         store.commit_changes(start_up_changes(&store)).await?;
         store.commit_changes(tasks::history::fail_interrupted_runs(&store.snapshot(), store.clock.now())?).await?;
-        Ok(Arc::new(Self {
+        Ok(Self {
+            cluster: workers::Cluster::new(config.workers.clone(), config.worker_link.clone())?,
             executor: executor::Executor::new(budget.query_bytes, &store.folder)?.into(),
             locks: Arc::default(),
             logins: login::Logins::open(&store, config.admin_password.as_ref()).await?,
@@ -165,7 +186,7 @@ impl Engine {
             config,
             store,
             runtime,
-        }))
+        })
     }
 
     fn pipeline(&self) -> Result<&dyn Background> {

@@ -53,7 +53,7 @@ pub(super) struct Forget {
 }
 
 impl Forget {
-    fn above(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    pub fn above(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let nothing_known = EquivalenceProperties::new(input.schema());
         Arc::new(Self {
             properties: PlanProperties::clone(input.properties()).with_eq_properties(nothing_known).into(),

@@ -24,9 +24,9 @@ pub(super) struct AddPauses;
 
 impl PhysicalOptimizerRule for AddPauses {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        let pausing = |input: Plan| match input.is::<Adapter>() {
+        let pause_above = |input: Plan| match input.is::<Adapter>() {
             true => Ok(Transformed::no(input)),
-            false => Ok(Transformed::yes(Arc::new(Adapter { name: "Pause", input, adapt: with_pauses }) as Plan)),
+            false => Ok(Transformed::yes(pausing(input))),
         };
         let paused = plan.transform_up(|node| {
             let is_join = node.is::<HashJoinExec>()
@@ -35,7 +35,7 @@ impl PhysicalOptimizerRule for AddPauses {
                 || node.is::<SortMergeJoinExec>();
             match is_join || node.is::<UnnestExec>() {
                 // Beneath it too, for a join whose filter lets nothing through.
-                true => pausing(node.map_children(pausing)?.data),
+                true => pause_above(node.map_children(pause_above)?.data),
                 false => Ok(Transformed::no(node)),
             }
         });
@@ -49,6 +49,12 @@ impl PhysicalOptimizerRule for AddPauses {
     fn schema_check(&self) -> bool {
         false
     }
+}
+
+pub(super) const PAUSE: &str = "Pause";
+
+pub(super) fn pausing(input: Plan) -> Plan {
+    Arc::new(Adapter { name: PAUSE, input, adapt: with_pauses })
 }
 
 fn with_pauses(mut input: SendableRecordBatchStream, _: &TaskContext) -> SendableRecordBatchStream {

@@ -1,9 +1,10 @@
 //! SELECT.
 
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use sqlparser::ast::Query;
 
 use super::executor::Size;
+use super::workers::{self, Recipe};
 use super::{Execution, Outcome, RowStream};
 use crate::binder::{BoundQuery, Reads};
 use crate::syntax::Source;
@@ -11,7 +12,7 @@ use crate::types::{Result, Rows};
 
 pub(super) async fn run(execution: &mut Execution, source: &Source, query: &Query) -> Result<Outcome> {
     let (bound, reads) = execution.bind_with_effects(source, |binder| binder.query(query)).await?;
-    let mut rows = execution.start(bound, &reads).await?;
+    let mut rows = execution.start_shared(bound, &reads, Recipe::of_statement(source)).await?;
     if reads.uses_sequences {
         // A value must be on the disk before a client sees it, or a restart could give it out again.
         let store = execution.engine.store.clone();
@@ -32,6 +33,18 @@ impl Execution {
         }
         let batches = self.interrupt.guard(self.engine.executor.run(&query.plan, self.size_of(reads))).await?;
         Ok(RowStream { columns: query.columns, batches })
+    }
+
+    /// The same, on workers if there are any and it is large. `recipe` says how it was bound.
+    pub(super) async fn start_shared(&self, query: BoundQuery, reads: &Reads, recipe: Recipe) -> Result<RowStream> {
+        // Boxed, as every statement would otherwise carry its large future.
+        let shared = async { Ok(workers::run(self, &query.plan, reads, recipe).boxed().await) };
+        if self.engine.cluster.has_workers()
+            && let Some(batches) = self.interrupt.guard(shared).await?
+        {
+            return Ok(RowStream { columns: query.columns, batches });
+        }
+        self.start(query, reads).await
     }
 
     pub(super) fn size_of(&self, reads: &Reads) -> Size {

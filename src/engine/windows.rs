@@ -105,9 +105,8 @@ pub(super) struct CountWindowInput;
 
 impl PhysicalOptimizerRule for CountWindowInput {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        let counting = |input| Ok(Transformed::yes(Arc::new(Adapter { name: "Count", input, adapt: counted }) as Plan));
         let rewritten = plan.transform_up(|node| match node.is::<WindowAggExec>() {
-            true => node.map_children(counting),
+            true => node.map_children(|input| Ok(Transformed::yes(counting(input)))),
             false => Ok(Transformed::no(node)),
         });
         Ok(rewritten?.data)
@@ -120,6 +119,12 @@ impl PhysicalOptimizerRule for CountWindowInput {
     fn schema_check(&self) -> bool {
         false
     }
+}
+
+pub(super) const COUNT: &str = "Count";
+
+pub(super) fn counting(input: Plan) -> Plan {
+    Arc::new(Adapter { name: COUNT, input, adapt: counted })
 }
 
 fn counted(input: SendableRecordBatchStream, context: &TaskContext) -> SendableRecordBatchStream {

@@ -199,9 +199,9 @@ impl Kernel {
         KernelFunction::call(name, returns, Volatility::Immutable, args, Box::new(body))
     }
 
-    /// A function that gives each row the list that a table function expands. It poses as volatile so that it never
-    /// becomes a constant, in which every item would hold its own copy of the document that they share.
-    pub(super) fn lists(
+    /// Like [`Self::untyped`], for a result that may vary. The lists that a table function expands pose as such, so that
+    /// they never become a constant, in which every item would hold its own copy of the document that they share.
+    pub(super) fn untyped_volatile(
         name: String,
         returns: DataType,
         args: Vec<Expr>,
@@ -224,9 +224,18 @@ impl Kernel {
 
     /// Whether this one call, arguments aside, really may give another result when it runs again.
     pub fn varies(call: &Expr) -> bool {
-        let gives_lists = |function: &ScalarUDF| matches!(function.return_type(&[]), Ok(DataType::List(_)));
         call.is_volatile_node() && !matches!(call, Expr::ScalarFunction(call) if gives_lists(&call.func))
     }
+
+    /// Whether the function numbers its rows or draws at random, and does not merely pose as volatile.
+    pub fn counts_or_draws(function: &ScalarUDF) -> bool {
+        let is_fence = function.name().starts_with('#');
+        function.signature().volatility == Volatility::Volatile && !gives_lists(function) && !is_fence
+    }
+}
+
+fn gives_lists(function: &ScalarUDF) -> bool {
+    matches!(function.return_type(&[]), Ok(DataType::List(_)))
 }
 
 struct Shape {

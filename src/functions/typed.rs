@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, cast, lit};
+use serde::{Deserialize, Serialize};
 
 use crate::types::number::Decimal;
 use crate::types::{Bounds, ColumnBuilder, ColumnReader, Result, SqlType, Value, ValueType};
 
 /// How a string compares, such as `en-ci`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Collation {
     pub specification: Arc<str>,
     /// Given by COLLATE in the query, which outranks a column's own.

@@ -7,3 +7,4 @@ pub mod postgres;
 mod snowflake;
 mod snowpipe;
 pub mod transport;
+pub mod worker;

@@ -13,6 +13,7 @@ use base64::prelude::BASE64_STANDARD;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{hkdf, hmac};
+use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::folder::unless_missing;
@@ -22,7 +23,7 @@ use crate::types::{Error, Result};
 const KEY_BYTES: usize = 32;
 pub(super) const SALT_BYTES: usize = 32;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct MasterKey([u8; KEY_BYTES]);
 
 impl MasterKey {

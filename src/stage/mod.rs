@@ -43,6 +43,7 @@ use object_store::aws::AwsCredential;
 pub use reader::{FileReader, RangeReader, RangeStream};
 pub use remote::Remotes;
 use routes::{Routes, unmapped};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub use storage::StorageConfig;
 use tokio::runtime::Handle;
@@ -52,7 +53,7 @@ use walkdir::WalkDir;
 use crate::storage::{DataFolder, RemoteStorage, STAGE_FOLDERS, StoredObject};
 use crate::types::{Clock, Error, Result};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct StageConfig {
     /// Cloud URL prefixes, and the local folders that stand for them.
     pub mounts: Vec<(String, PathBuf)>,
@@ -68,6 +69,21 @@ pub struct StageConfig {
     pub file_folders: Vec<PathBuf>,
     /// Passwords and keys, which neither `file://` nor a mount reaches.
     pub private_files: Vec<PathBuf>,
+}
+
+impl StageConfig {
+    /// The same for a process with another working folder, which is given the key and serves no `file://`.
+    pub fn for_workers(&self) -> io::Result<Self> {
+        let mounts = self.mounts.iter().map(|(url, folder)| Ok((url.clone(), std::path::absolute(folder)?)));
+        let private = self.private_files.iter().chain(&self.key_file).map(std::path::absolute);
+        Ok(Self {
+            mounts: mounts.collect::<io::Result<_>>()?,
+            private_files: private.collect::<io::Result<_>>()?,
+            key_file: None,
+            file_folders: Vec::new(),
+            ..self.clone()
+        })
+    }
 }
 
 #[derive(Debug)]
@@ -103,6 +119,12 @@ impl Stages {
             checksums: Arc::default(),
             clock,
         })
+    }
+
+    /// On a worker: the internal stages become those of the server with this folder and key.
+    pub fn attach(&mut self, data_folder: &Path, key: MasterKey) {
+        self.hidden = self.hidden.iter().cloned().chain([data_folder.to_owned()]).collect();
+        (self.data_folder, self.key) = (data_folder.to_owned(), key);
     }
 
     pub fn remotes(&self) -> &Remotes {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use object_store::Attributes;
+use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
@@ -20,7 +21,7 @@ use crate::types::{Error, Result};
 /// Keeps the objects apart from whatever else is at the URL, so that stages can be kept from them alone.
 const FOLDER: &str = "thawdb-storage";
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StorageConfig {
     pub url: String,
     pub cache_bytes: u64,

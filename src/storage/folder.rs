@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::{RemoteConfig, RemoteStorage};
@@ -31,6 +32,17 @@ pub struct DataFolder {
     scratch: Option<TempDir>,
     /// Where the contents of its files are, if not in the folder.
     pub remote: Option<Arc<RemoteStorage>>,
+    /// On a worker, the server's folder, whose table files stand in for this one's.
+    attached: Option<SharedFolder>,
+}
+
+/// A server's folder, as its workers know it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SharedFolder {
+    pub path: PathBuf,
+    is_durable: bool,
+    /// Its place under `--storage`.
+    storage_root: Option<String>,
 }
 
 /// Makes the folder's list of files survive a power failure.
@@ -57,7 +69,8 @@ impl DataFolder {
             TryLockError::WouldBlock => refusal(&path, "is in use by another thawdb process"),
             TryLockError::Error(cause) => failed(cause),
         })?;
-        let folder = Self { path: path.canonicalize().map_err(failed)?, _lock: lock, scratch, remote: None };
+        let folder =
+            Self { path: path.canonicalize().map_err(failed)?, _lock: lock, scratch, remote: None, attached: None };
         folder.check_version()?;
         fs::create_dir_all(folder.tables()).and_then(|()| folder.sync(&folder.path)).map_err(failed)?;
         match fs::remove_dir_all(folder.path.join(SCRATCH_FOLDER)) {
@@ -66,13 +79,31 @@ impl DataFolder {
         }
     }
 
+    pub fn shared(&self) -> SharedFolder {
+        let storage_root = self.remote.as_ref().map(|remote| remote.root.clone());
+        SharedFolder { path: self.path.clone(), is_durable: self.is_durable(), storage_root }
+    }
+
+    /// Makes a worker's temporary folder read and write a server's table files. Start-up must be over, as it deletes
+    /// the files that it does not know.
+    pub(super) fn attach(&mut self, shared: &SharedFolder, remote: Option<RemoteConfig>) -> Result<()> {
+        match remote.zip(shared.storage_root.clone()) {
+            Some((config, root)) => self.remote = Some(RemoteStorage::at(self, config, root)?.into()),
+            None if shared.path.join(TABLES_FOLDER).is_dir() => self.attached = Some(shared.clone()),
+            None => {
+                return Err(refusal(&shared.path, "is not on the worker's machine, and the server has no --storage"));
+            }
+        }
+        Ok(())
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
     /// Whether writes must reach the disk. Nothing in a temporary folder outlives the process.
     pub fn is_durable(&self) -> bool {
-        self.scratch.is_none()
+        self.attached.as_ref().map_or(self.scratch.is_none(), |shared| shared.is_durable)
     }
 
     /// Syncs a file or a folder, if writes here must be durable.
@@ -87,7 +118,7 @@ impl DataFolder {
     }
 
     pub(super) fn tables(&self) -> PathBuf {
-        self.path.join(TABLES_FOLDER)
+        self.attached.as_ref().map_or(&self.path, |shared| &shared.path).join(TABLES_FOLDER)
     }
 
     pub(super) fn metadata(&self) -> PathBuf {

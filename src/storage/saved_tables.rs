@@ -122,27 +122,28 @@ fn load_segment(id: SegmentId, row: &Row, folder: &DataFolder) -> Fallible<Arc<S
     let summary = serde_json::from_str(row.get_ref(5)?.as_str()?)?;
     let rows = match row.get(6)? {
         Some(name) => SegmentRows::File(DataFile::new(folder, name)),
-        None => {
-            let mut batches = StreamReader::try_new(row.get_ref(7)?.as_blob()?, None)?;
-            SegmentRows::Inline(batches.next().ok_or("an inline segment is empty")??)
-        }
+        None => SegmentRows::Inline(decode_rows(row.get_ref(7)?.as_blob()?)?),
     };
     Ok(Arc::new(Segment { id, summary, rows }))
 }
 
-fn encode_rows(batch: &RecordBatch) -> Fallible<Vec<u8>> {
+pub(super) fn decode_rows(bytes: &[u8]) -> Fallible<RecordBatch> {
+    Ok(StreamReader::try_new(bytes, None)?.next().ok_or("an inline segment is empty")??)
+}
+
+pub(super) fn encode_rows(batch: &RecordBatch) -> Fallible<Vec<u8>> {
     let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
     writer.write(batch)?;
     Ok(writer.into_inner()?)
 }
 
-fn encode_positions(positions: &RoaringBitmap) -> Fallible<Vec<u8>> {
+pub(super) fn encode_positions(positions: &RoaringBitmap) -> Fallible<Vec<u8>> {
     let mut bytes = Vec::with_capacity(positions.serialized_size());
     positions.serialize_into(&mut bytes)?;
     Ok(bytes)
 }
 
-fn encode_births(births: &[Birth]) -> Vec<u8> {
+pub(super) fn encode_births(births: &[Birth]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(births.len() * BIRTH_BYTES);
     for Birth { end, version, is_update } in births {
         bytes.extend(end.to_le_bytes());
@@ -152,7 +153,7 @@ fn encode_births(births: &[Birth]) -> Vec<u8> {
     bytes
 }
 
-fn decode_births(bytes: &[u8]) -> Option<Arc<[Birth]>> {
+pub(super) fn decode_births(bytes: &[u8]) -> Option<Arc<[Birth]>> {
     let birth = |bytes: &[u8]| {
         let (end, rest) = bytes.split_first_chunk()?;
         let (version, flag) = rest.split_first_chunk()?;

@@ -13,7 +13,7 @@ use super::commit::{CommitMetrics, Committer};
 use super::folder::{LOST_METADATA, METADATA_FILE, STAGE_FOLDERS, TABLES_FOLDER};
 use super::metadata::{Metadata, NANOS_PER_MILLI};
 use super::scan::TableFiles;
-use super::{Change, Counters, DataFolder, Draft, RemoteConfig, Snapshot};
+use super::{Change, Counters, DataFolder, Draft, RemoteConfig, SharedFolder, Snapshot};
 use crate::catalog::{ObjectId, Version};
 use crate::types::{Clock, Error, Result};
 
@@ -64,6 +64,17 @@ impl Store {
             return Err(Error::io(format_args!("open {}", path.display()), "it is not a data folder"));
         }
         Self::open(Some(path), None, 0)
+    }
+
+    /// A worker's store: a temporary one, whose table files are those of a server.
+    pub fn attach(
+        shared: &SharedFolder,
+        remote: impl FnOnce(&Path) -> Result<Option<RemoteConfig>>,
+        cache_bytes: usize,
+    ) -> Result<Self> {
+        let mut store = Self::open(None, None, cache_bytes)?;
+        let remote = remote(store.folder.path())?;
+        store.folder.attach(shared, remote).map(|()| store)
     }
 
     pub fn commit_metrics(&self) -> &CommitMetrics {

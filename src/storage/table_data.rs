@@ -38,7 +38,7 @@ pub struct TableData {
     pub(super) head: TableHead,
     pub(super) placements: imbl::OrdMap<SegmentId, Arc<Placement>>,
     /// Over deleted rows too, so that they hold for changes and old versions.
-    bounds: imbl::HashMap<ColumnId, Bounds>,
+    pub(super) bounds: imbl::HashMap<ColumnId, Bounds>,
     row_count: u64,
 }
 

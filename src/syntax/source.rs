@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sqlparser::ast::{Expr, Values};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
@@ -18,7 +19,7 @@ use crate::types::limits::{MAX_CHAIN_LENGTH, MAX_NESTING_DEPTH, MAX_STATEMENT_BY
 use crate::types::{Code, Error, Position, Result, Settings};
 
 /// How to read `$1`, which is a column in Snowflake and a parameter in PostgreSQL.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub enum Placeholders {
     /// Always a column.
     #[default]

@@ -147,6 +147,12 @@ impl Error {
         Self::new(Code::IO, format!("Cannot {action}: {cause}"))
     }
 
+    /// The error of ours that DataFusion is passing on, if it is.
+    pub fn behind(error: &DataFusionError) -> Option<&Self> {
+        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |cause| cause.source());
+        causes.find_map(|cause| cause.downcast_ref())
+    }
+
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self
@@ -223,8 +229,7 @@ impl From<Error> for DataFusionError {
 
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
-        let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-        if let Some(ours) = causes.find_map(|cause| cause.downcast_ref::<Self>()) {
+        if let Some(ours) = Self::behind(&error) {
             return ours.clone();
         }
         match error.find_root() {

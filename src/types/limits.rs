@@ -416,3 +416,13 @@ pub const MAX_GRAPH_RUNS: usize = 100;
 pub const MAX_LISTED_LOADS: usize = 200;
 /// Periods in the console's chart of loads.
 pub const MAX_LOAD_PERIODS: usize = 1000;
+/// Bytes of a statement's description for a worker, or of a worker's report of a load.
+pub const MAX_WORKER_MESSAGE_BYTES: usize = 1 << 30;
+/// Time that a worker may leave a connection unanswered before it counts as lost.
+pub const MAX_WORKER_SILENCE: Duration = Duration::from_secs(20);
+/// Time that a worker has to accept a connection.
+pub const WORKER_CONNECT_WAIT: Duration = Duration::from_secs(2);
+/// Time for which a worker that did not answer is left out.
+pub const ABSENT_WORKER_WAIT: Duration = Duration::from_secs(5);
+/// Bytes of a staged file that count as one row, in deciding whether a COPY is large.
+pub const TYPICAL_ROW_BYTES: u64 = 100;

@@ -4,7 +4,8 @@ import os
 import re
 import selectors
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,24 @@ START_SECONDS = 60
 STOP_SECONDS = 30
 
 Row = tuple[Any, ...]
+
+
+def first_line(process: subprocess.Popen[str]) -> str:
+    assert process.stdout
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        return str(process.stdout.readline()) if selector.select(START_SECONDS) else ""
+
+
+@contextmanager
+def worker(variables: Mapping[str, str]) -> Iterator[str]:
+    """Runs `thawdb worker`, and gives its address."""
+    command = [str(BINARY), "worker", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, env=os.environ | dict(variables), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield first_line(process).strip().removeprefix("thawdb ready worker=")
+        finally:
+            process.terminate()
 
 
 class Server:
@@ -47,19 +66,13 @@ class Server:
             )
         ready = None
         try:
-            ready = re.fullmatch(r"thawdb ready postgres=\S+:(\d+) http=\S+:(\d+)\n", self._first_line())
+            ready = re.fullmatch(r"thawdb ready postgres=\S+:(\d+) http=\S+:(\d+)\n", first_line(self.process))
         finally:
             if not ready:
                 self.kill()
         if not ready:
             raise RuntimeError(f"thawdb did not start:\n{self.log.read_text()}")
         self.port, self.http_port = int(ready[1]), int(ready[2])
-
-    def _first_line(self) -> str:
-        assert self.process.stdout
-        with selectors.DefaultSelector() as selector:
-            selector.register(self.process.stdout, selectors.EVENT_READ)
-            return str(self.process.stdout.readline()) if selector.select(START_SECONDS) else ""
 
     def stop(self) -> None:
         self.process.terminate()

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +19,7 @@ import stores
 from conftest import StartServer
 from cryptography.hazmat.primitives import padding
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from servers import Server
+from servers import Server, worker
 
 KEYS = "CREDENTIALS = (AWS_KEY_ID = 'test' AWS_SECRET_KEY = 'test')"
 PLAIN_CSV = "FILE_FORMAT = (TYPE = CSV COMPRESSION = NONE)"
@@ -282,3 +283,28 @@ def test_storage_keeps_tables_and_stages_in_a_bucket(start_server: StartServer, 
     with pytest.raises(RuntimeError, match="SignatureDoesNotMatch") as refusal:
         server.restart()
     assert "hush" not in str(refusal.value)
+
+
+def test_workers_load_from_a_bucket_into_storage(start_server: StartServer, private: tuple[str, str, str]) -> None:
+    url, key_id, secret_key = private
+    s3, name = stores.aws_client("s3", url, key_id, secret_key), uuid4().hex
+    s3.create_bucket(Bucket=name)
+    for first in range(0, 8000, 2000):
+        s3.put_object(Bucket=name, Key=f"in/{first}.csv", Body="\n".join(map(str, range(first, first + 2000))))
+    keys = {"AWS_ACCESS_KEY_ID": key_id, "AWS_SECRET_ACCESS_KEY": secret_key}
+    with worker(keys) as one, worker(keys) as other:
+        flags = ["--storage", f"s3://{name}/db", "--remote", f"s3://{name}={url}", "--worker", f"{one},{other}"]
+        server = start_server(*flags, variables=keys)
+        rows = server.sql(
+            f"""CREATE STAGE lake URL = 's3://{name}/in/'
+                  CREDENTIALS = (AWS_KEY_ID = '{key_id}' AWS_SECRET_KEY = '{secret_key}');
+                CREATE TABLE t (n INT); ALTER SESSION SET THAW_LARGE_QUERY_ROWS = 0;
+                COPY INTO t FROM @lake; DELETE FROM t WHERE n < 10;
+                SELECT n % 2, SUM(n) FROM t GROUP BY 1 ORDER BY 1"""
+        )
+    assert rows == [(0, sum(range(10, 8000, 2))), (1, sum(range(11, 8000, 2)))]
+    with urllib.request.urlopen(f"{server.http_url}/metrics") as page:
+        fates = [line for line in page.read().decode().splitlines() if line.startswith("thawdb_large_statements")]
+    assert fates == ['thawdb_large_statements_total{fate="spread"} 3']
+    server.restart()
+    assert server.sql("SELECT THAW$VERIFY(); SELECT COUNT(n) FROM t WHERE n >= 0") == [(7990,)]

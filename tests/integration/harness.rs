@@ -177,7 +177,7 @@ impl Server {
     }
 }
 
-fn read_log(folder: &Path) -> String {
+pub fn read_log(folder: &Path) -> String {
     String::from_utf8_lossy(&fs::read(folder.join("server.log")).unwrap()).into_owned()
 }
 
@@ -185,14 +185,19 @@ fn read_log(folder: &Path) -> String {
 fn launch(command: &mut Command, folder: &Path) -> (Process, SocketAddr, SocketAddr) {
     let log = File::options().create(true).append(true).open(folder.join("server.log")).unwrap();
     let mut process = Process(command.stdout(Stdio::piped()).stderr(log).spawn().unwrap());
+    let line = ready_line(&mut process, folder);
+    let (postgres, http) = line.strip_prefix("thawdb ready postgres=").unwrap().split_once(" http=").unwrap();
+    (process, postgres.parse().unwrap(), http.parse().unwrap())
+}
+
+pub fn ready_line(process: &mut Process, folder: &Path) -> String {
     let stdout = BufReader::new(process.0.stdout.take().unwrap());
     let (sender, first_line) = mpsc::channel();
     thread::spawn(move || sender.send(stdout.lines().next()));
     let Ok(Some(Ok(line))) = first_line.recv_timeout(PATIENCE) else {
         panic!("the server printed no ready line:\n{}", read_log(folder));
     };
-    let (postgres, http) = line.strip_prefix("thawdb ready postgres=").unwrap().split_once(" http=").unwrap();
-    (process, postgres.parse().unwrap(), http.parse().unwrap())
+    line
 }
 
 /// The text of every cell in a reply to a simple query, with `NULL` for NULL.

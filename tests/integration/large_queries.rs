@@ -7,6 +7,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
+use crate::cluster::Cluster;
 use crate::harness::{Server, Sql, number_from_environment};
 
 /// Their sizes differ, so that the order of their joins does.
@@ -54,8 +55,19 @@ fn row(random: &mut StdRng) -> String {
 
 #[test]
 fn ordering_joins_and_filtering_scans_changes_no_answer() {
-    let (first, count) = (number_from_environment("FIRST_SEED", 0), number_from_environment("QUERIES", 50));
-    let server = Server::start();
+    compare(&Server::start(), number_from_environment("QUERIES", 50));
+}
+
+#[test]
+fn workers_change_no_answer() {
+    let (Cluster { server, workers: _workers }, count) = (Cluster::start(&[]), number_from_environment("QUERIES", 25));
+    compare(&server, count);
+    let [spread, kept, redone] = server.fates();
+    assert!(spread > count && redone == 0, "{spread} spread and {kept} kept\n{}", server.log());
+}
+
+fn compare(server: &Server, count: u64) {
+    let first = number_from_environment("FIRST_SEED", 0);
     let (mut small, mut large) = (server.connect(), server.connect());
     large.run("ALTER SESSION SET THAW_LARGE_QUERY_ROWS = 0 THAW_INLINE_ROWS = 0");
     for seed in first..first + count {

@@ -4,6 +4,7 @@
 mod accidents;
 mod check;
 mod cli;
+mod cluster;
 mod concurrency;
 mod console;
 mod csv_reader;
@@ -52,4 +53,6 @@ mod unloading;
 mod variant_encoding;
 mod variant_equality;
 mod wire_types;
+#[cfg(target_os = "linux")]
+mod workers;
 mod workload;

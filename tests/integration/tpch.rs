@@ -1,4 +1,4 @@
-//! The TPC-H queries run, and the width of numbers does not change their answers. `bench/tpch.py` checks the answers
+//! The TPC-H queries run, and neither the width of numbers nor workers change their answers. `bench/tpch.py` checks the answers
 //! themselves, against DuckDB.
 
 use std::collections::BTreeMap;
@@ -13,8 +13,10 @@ use tpchgen::generators as rows;
 use tpchgen::q_and_a::queries;
 use tpchgen::text::TextPool;
 
+use crate::cluster::{Cluster, FORCE};
 use crate::harness::{Server, Sql, repository};
 
+const ALONE: &str = "ALTER SESSION SET THAW_LARGE_QUERY_ROWS = 1000000000";
 const SCALE: f64 = 0.01;
 /// The standard's 300 MB of filler text take minutes to make without optimisation.
 const TEXT_POOL_BYTES: i32 = 1 << 20;
@@ -67,12 +69,15 @@ fn load(server: &Server, client: &mut Client) {
 }
 
 #[test]
-fn all_queries_agree_between_narrow_and_wide_numbers() {
+fn all_queries_agree_with_wide_numbers_and_on_workers() {
     let substitutions = fs::read_to_string(repository("bench/tpch_parameters.json")).unwrap();
     let substitutions = serde_json::from_str(&substitutions).unwrap();
-    let server = Server::start();
-    let (mut narrow, mut wide) = (server.connect(), server.connect());
+    let Cluster { server, workers: _workers } = Cluster::start(&[]);
+    let (mut narrow, mut wide, mut spread) = (server.connect(), server.connect(), server.connect());
     load(&server, &mut narrow);
+    narrow.run(ALONE);
+    wide.run(ALONE);
+    spread.run(FORCE);
     wide.run("ALTER SESSION SET THAW_WIDE_NUMBERS = TRUE");
     for number in 1..=22 {
         // Sorted, because the queries leave the order of some rows open.
@@ -81,5 +86,8 @@ fn all_queries_agree_between_narrow_and_wide_numbers() {
         let expected = answer(&mut narrow);
         assert!(!expected.is_empty(), "query {number} found nothing to compare");
         assert_eq!(answer(&mut wide), expected, "query {number}");
+        let [before, ..] = server.fates();
+        assert_eq!(answer(&mut spread), expected, "query {number} on workers");
+        assert_eq!(server.fates(), [before + 1, 0, 0], "query {number} was not spread");
     }
 }

@@ -157,10 +157,10 @@ impl Binder<'_> {
         let mut scope = Scope::default();
         for (index, (label, value_type)) in columns.into_iter().enumerate() {
             let name = self.context.column_name(label, value_type);
-            let field =
-                Kernel::untyped(format!("FIELD_{name}"), value_type.arrow(), vec![column(&item)], move |args, rows| {
-                    Ok(Arc::clone(args[0].to_array(rows)?.as_struct().column(index)))
-                });
+            let function = Kernel::unique_name("FIELD", (index, value_type));
+            let field = Kernel::untyped(function, value_type.arrow(), vec![column(&item)], move |args, rows| {
+                Ok(Arc::clone(args[0].to_array(rows)?.as_struct().column(index)))
+            });
             kept.push(field.alias(&name));
             scope.columns.push(ScopeColumn::new(label, Typed::new(column(name), value_type)));
         }

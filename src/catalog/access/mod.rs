@@ -48,7 +48,7 @@ pub struct Grants {
 }
 
 /// Whose roles they are.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Holder {
     /// The owner of a task or a procedure, which cannot change roles.
     #[default]
@@ -58,7 +58,7 @@ pub enum Holder {
     User(ObjectId),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SecondaryRoles {
     #[default]
     None,
@@ -67,7 +67,7 @@ pub enum SecondaryRoles {
 }
 
 /// A session's active roles.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Authority {
     /// The primary role, which alone can create objects, and owns them.
     pub role: String,

@@ -10,6 +10,7 @@ use roaring::RoaringBitmap;
 use writer::{Counts, TableWriter};
 
 use super::load::RejectedRow;
+use super::workers::Recipe;
 use super::{Execution, Outcome};
 use crate::binder::{Action, Binder, BoundDml, Dml, DmlKind, Reads};
 use crate::catalog::{Object, ObjectKind};
@@ -18,7 +19,7 @@ use crate::syntax::Source;
 use crate::types::{Error, ObjectName, Result, ResultColumn, Rows, ValueType};
 
 pub(super) async fn run(execution: &mut Execution, source: &Source, dml: Dml<'_>) -> Result<Outcome> {
-    let (bound, counts) = write(execution, source, |binder| binder.dml(dml)).await?;
+    let (bound, counts) = write(execution, source, Recipe::of_statement(source), |binder| binder.dml(dml)).await?;
     let total = |count: fn(&Counts) -> u64| counts.iter().map(count).sum::<u64>();
     let (inserted, updated, deleted) = (total(|c| c.inserted), total(|c| c.updated), total(|c| c.deleted));
     let count_of = |action: &Action| match action {
@@ -58,11 +59,12 @@ struct Written {
 async fn write(
     execution: &mut Execution,
     source: &Source,
+    recipe: Recipe,
     bind: impl Fn(&Binder) -> Result<BoundDml> + Sync,
 ) -> Result<(Written, Vec<Counts>)> {
     let (bound, reads) = bind_locked(execution, source, &bind).await?;
     let (kind, targets) = (bound.kind.clone(), bound.targets.clone());
-    let (writes, counts) = execution.write_rows(bound, &reads).await?;
+    let (writes, counts) = execution.write_rows(bound, &reads, recipe).await?;
     let to = execution.stream_horizon();
     let offsets = reads.streams.into_iter().map(|(stream, from)| Change::Consume { stream, from, to });
     execution.stage(writes.into_iter().map(Change::Write).chain(offsets));
@@ -117,11 +119,12 @@ impl Execution {
         &mut self,
         bound: BoundDml,
         reads: &Reads,
+        recipe: Recipe,
     ) -> Result<(Vec<TableWrite>, Vec<Counts>)> {
         let BoundDml { kind, targets, overwrite, rows } = bound;
         let mut writers =
             targets.iter().map(|table| TableWriter::new(self, table, &kind)).collect::<Result<Vec<_>>>()?;
-        let mut rows = self.start(rows, reads).await?;
+        let mut rows = self.start_shared(rows, reads, recipe).await?;
         let consume = async {
             while let Some(batch) = rows.batches.try_next().await? {
                 writer::route(&batch, &kind, &mut writers)?;
@@ -149,6 +152,7 @@ impl Execution {
         table: &Arc<Object>,
         query: &sqlparser::ast::Query,
     ) -> Result<()> {
-        write(self, source, |binder| binder.fill(table, query)).await.map(drop)
+        let recipe = Recipe::Fill(Arc::clone(source.text()), Arc::clone(table));
+        write(self, source, recipe, |binder| binder.fill(table, query)).await.map(drop)
     }
 }

@@ -9,6 +9,7 @@ use crate::binder::{Analysis, not_initialized};
 use crate::catalog::{Column, ColumnId, Definition, Dynamic, Object, ObjectId, Table, Version};
 use crate::engine::interrupt::Interrupt;
 use crate::engine::objects::columns;
+use crate::engine::workers::Recipe;
 use crate::engine::{Engine, Execution};
 use crate::storage::{Change, Frontier, Interval};
 use crate::types::{Error, Result, Settings};
@@ -142,7 +143,9 @@ impl Step {
             Some(Ok(bound)) => (true, bound),
             _ => (false, bind(None)?),
         };
-        let (writes, counts) = self.execution.write_rows(bound, &reads).await?;
+        let since = since.filter(|_| was_incremental).cloned();
+        let recipe = Recipe::Refresh { table: Arc::clone(table), base: version, since };
+        let (writes, counts) = self.execution.write_rows(bound, &reads, recipe).await?;
         for counts in counts {
             (run.inserted, run.deleted) = (counts.inserted + counts.updated, counts.deleted + counts.updated);
         }

@@ -101,7 +101,7 @@ impl Importer {
         let rows_loaded = if tally.passes(self.on_error) { tally.good_rows } else { 0 };
         let (mut changes, mut rejections) = (self.changes(evolved, segments), Rejections::default());
         rejections.add(tally.bad_rows, route, self.store.clock.now());
-        changes.extend(rejections.into_change(self.table.id)?);
+        changes.extend(rejections.change(self.table.id)?);
         Ok(Imported {
             rows_parsed: tally.rows_parsed,
             rows_loaded,

@@ -30,6 +30,7 @@ mod reading;
 mod rejected;
 mod scan;
 mod shape;
+mod shares;
 mod stretch;
 mod validate;
 
@@ -43,9 +44,12 @@ pub use importer::{Imported, Importer};
 pub(super) use infer::{INFER_SCHEMA, template_columns};
 pub use options::{check_table_defaults, chosen_format, copy_options, file_format, format_options, qualify_format};
 use reading::{Run, joined, spawn};
+use rejected::Rejections;
 pub use rejected::{RejectedRow, Route};
 pub(super) use scan::staged_files;
 pub use scan::{Fields, FileScan, Files};
+use serde::{Deserialize, Serialize};
+pub use shares::LoadedShare;
 use tokio_util::sync::CancellationToken;
 pub(super) use validate::{CopyJob, VALIDATE, error_columns};
 
@@ -69,12 +73,18 @@ pub struct Loader {
 }
 
 /// A file to load, which may turn out not to exist.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Candidate {
     pub stored_path: String,
     /// How it was last seen, if it was found.
     pub stamp: Option<Stamp>,
     pub pipe: Option<PipeReceipt>,
+}
+
+impl Candidate {
+    pub fn size(&self) -> u64 {
+        self.stamp.map_or(0, |stamp| stamp.size)
+    }
 }
 
 #[derive(Default)]
@@ -86,11 +96,30 @@ pub struct Loaded {
     /// A file, and a field of it that only its padding kept from a column.
     pub padded_field: Option<(String, String)>,
     pub doubts: Doubts,
+    /// What workers made of their doubts.
+    pub notices: Vec<String>,
     segments: Vec<Arc<Segment>>,
+    rejected: Rejections,
     /// Adds the rejected rows.
     rejections: Option<Change>,
     /// The importer that wrote the segments, if the files made the table evolve.
     evolved: Option<Importer>,
+}
+
+impl Loaded {
+    fn append(&mut self, other: Self) {
+        self.loads.extend(other.loads);
+        self.segments.extend(other.segments);
+        self.notices.extend(other.notices);
+        self.rejected.append(other.rejected);
+        self.valueless_file = self.valueless_file.take().or(other.valueless_file);
+        self.padded_field = self.padded_field.take().or(other.padded_field);
+    }
+
+    fn finish(mut self, table: ObjectId) -> Result<Self> {
+        self.loads.sort_by(|a, b| a.stored_path.cmp(&b.stored_path));
+        Ok(Self { rejections: self.rejected.change(table)?, ..self })
+    }
 }
 
 /// What load history says of a file as it is now.
@@ -170,7 +199,7 @@ impl Loader {
 
     /// Blocks until every file is read. A file's own faults are an error only under ABORT_STATEMENT.
     pub fn load(&self, files: &[Candidate], progress: &Progress, canceled: &CancellationToken) -> Result<Loaded> {
-        let bytes = files.iter().filter_map(|file| file.stamp).map(|stamp| stamp.size).sum::<u64>();
+        let bytes = files.iter().map(Candidate::size).sum::<u64>();
         progress.total_bytes.store(bytes, Ordering::Relaxed);
         let evolved = self.evolved_for(files, canceled)?;
         let importer = evolved.as_ref().unwrap_or(&self.importer);
@@ -194,16 +223,13 @@ impl Loader {
         // The threads that were stopped by another's error must not hide it.
         outcomes.sort_by_key(|outcome| outcome.as_ref().is_err_and(|error| error.code() == Code::CANCELED));
         let (valueless_file, padded_field) = (run.valueless_file.into_inner(), run.padded_field.into_inner());
-        let rejections = run.rejections.into_inner().into_change(self.table)?;
+        let rejected = run.rejections.into_inner();
         let mut all =
-            Loaded { rejections, evolved, valueless_file, padded_field, doubts: run.doubts, ..Loaded::default() };
+            Loaded { rejected, evolved, valueless_file, padded_field, doubts: run.doubts, ..Loaded::default() };
         for outcome in outcomes {
-            let Loaded { loads, segments, .. } = outcome?;
-            all.loads.extend(loads);
-            all.segments.extend(segments);
+            all.append(outcome?);
         }
-        all.loads.sort_by(|a, b| a.stored_path.cmp(&b.stored_path));
-        Ok(all)
+        all.finish(self.table)
     }
 
     /// The changes that add the rows and record the files.

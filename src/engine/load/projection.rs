@@ -12,6 +12,7 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::execution::context::ExecutionProps;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use datafusion::physical_expr_common::physical_expr::is_volatile;
 
 use crate::binder::BoundQuery;
 use crate::formats::{Fault, Faults};
@@ -63,6 +64,10 @@ impl Projection {
         let types = query.columns.iter().map(|column| column.sql()).collect();
         let input = Arc::clone(plan.schema().inner());
         Ok(Self { sources: (0..input.fields().len()).collect(), input, layers, types })
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.layers.iter().flat_map(|layer| &layer.exprs).any(|(expr, _)| is_volatile(expr))
     }
 
     /// The same expressions over other columns of the chunk.

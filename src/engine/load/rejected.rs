@@ -67,7 +67,7 @@ fn shortened(text: &str) -> String {
 }
 
 /// The newest rejected rows of one load. It holds no more than a table would keep.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Rejections {
     rows: VecDeque<RejectedRow>,
     bytes: usize,
@@ -87,7 +87,12 @@ impl Rejections {
         }
     }
 
-    pub fn into_change(self, table: ObjectId) -> Result<Option<Change>> {
+    pub fn append(&mut self, other: Self) {
+        self.rows.extend(other.rows);
+        self.bytes += other.bytes;
+    }
+
+    pub fn change(&self, table: ObjectId) -> Result<Option<Change>> {
         let log = (!self.rows.is_empty()).then(|| RecordLog::appending(table, &self.rows, MAX_REJECTED_BYTES));
         Ok(log.transpose()?.map(Change::Log))
     }

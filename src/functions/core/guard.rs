@@ -55,8 +55,16 @@ fn guarded(left: Expr, operator: Operator, right: &Expr, inputs: &[&DFSchema]) -
         has_failed: AtomicBool::new(false),
     };
     let args = [left].into_iter().chain(columns.into_iter().cloned().map(Expr::Column)).collect();
-    let name = Kernel::unique_name(&operator.to_string(), right);
-    Ok(Kernel::untyped(name, DataType::Boolean, args, move |args, rows| guard.evaluate(args, rows)))
+    let name = Kernel::unique_name(&operator.to_string(), (right, input.fields()));
+    let evaluate = move |args: &[ColumnarValue], rows| guard.evaluate(args, rows);
+    Ok(
+        match right
+            .exists(|part| Ok(matches!(part, Expr::ScalarFunction(call) if Kernel::counts_or_draws(&call.func))))?
+        {
+            true => Kernel::untyped_volatile(name, DataType::Boolean, args, evaluate),
+            false => Kernel::untyped(name, DataType::Boolean, args, evaluate),
+        },
+    )
 }
 
 struct Guard {

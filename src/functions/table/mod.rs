@@ -84,7 +84,7 @@ impl Expansion {
     ) -> Self {
         let (shape, name) = (ListShape::of(columns), Kernel::unique_name(call.name, call.identity()));
         let inputs = args.into_iter().map(|arg| arg.expr).collect();
-        let rows = Kernel::lists(name, shape.data_type(), inputs, move |inputs, rows| {
+        let rows = Kernel::untyped_volatile(name, shape.data_type(), inputs, move |inputs, rows| {
             let inputs: Vec<_> = inputs.iter().map(|input| input.to_array(rows)).try_collect()?;
             shape.lists(expand(&inputs)?)
         });

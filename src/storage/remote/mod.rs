@@ -53,7 +53,7 @@ pub struct StoredObject {
 pub struct RemoteStorage {
     objects: Box<dyn Objects>,
     /// What every key starts with. Each data folder has its own, so that several can share a URL.
-    root: String,
+    pub(super) root: String,
     /// The URL that holds the roots.
     pub url: String,
     scratch: PathBuf,

@@ -51,9 +51,17 @@ impl RemoteStorage {
             Some(_) if objects.keys(&marker).map_err(failed)?.contains(&marker) => {}
             Some((first_url, _)) => return Err(misplaced(first_url, format!("has no files in {url}"))),
         }
+        Self::at(folder, RemoteConfig { url, objects, cache_bytes }, root).map(Some)
+    }
+
+    /// `folder` holds the cache.
+    pub(in crate::storage) fn at(folder: &DataFolder, config: RemoteConfig, root: String) -> Result<Self> {
+        let RemoteConfig { url, objects, cache_bytes } = config;
+        let failed = |cause| Error::io(format_args!("use the storage {url}"), cause);
+        let scratch = folder.scratch_folder().map_err(failed)?;
         let chunks = Chunks::new(scratch.clone(), cache_bytes).map_err(failed)?;
         let (discarded, backups) = Default::default();
-        Ok(Some(Self { objects, root, url, scratch, chunks, discarded, backups }))
+        Ok(Self { objects, root, url, scratch, chunks, discarded, backups })
     }
 
     /// Moves in what the folder still holds itself, and discards what a crash left. Nothing else may be writing.

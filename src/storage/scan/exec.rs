@@ -14,6 +14,7 @@ use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
+use twox_hash::XxHash3_64;
 
 use super::condition::{Condition, Test};
 use super::groups::GroupScan;
@@ -25,25 +26,43 @@ const ROWS_PER_MATCH: usize = 5;
 
 #[derive(Debug, Clone)]
 pub struct SegmentScanExec {
-    scan: Arc<GroupScan>,
-    partitions: Arc<[Vec<RowGroup>]>,
+    pub(super) scan: Arc<GroupScan>,
+    /// The partitions take them in turn.
+    pub(super) groups: Arc<[RowGroup]>,
     properties: Arc<PlanProperties>,
 }
 
 impl SegmentScanExec {
-    pub(super) fn new(scan: GroupScan, groups: Vec<RowGroup>, target_partitions: usize) -> Self {
-        let mut partitions = vec![Vec::new(); target_partitions.min(groups.len()).max(1)];
-        let partition_count = partitions.len();
-        for (index, group) in groups.into_iter().enumerate() {
-            partitions[index % partition_count].push(group);
-        }
+    pub(super) fn new(scan: Arc<GroupScan>, groups: Vec<RowGroup>, partitions: usize) -> Self {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Arc::clone(&scan.output.schema)),
-            Partitioning::UnknownPartitioning(partition_count),
+            Partitioning::UnknownPartitioning(partitions.max(1)),
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        Self { scan: scan.into(), partitions: partitions.into(), properties: properties.into() }
+        Self { scan, groups: groups.into(), properties: properties.into() }
+    }
+
+    /// The table's name.
+    pub fn label(&self) -> &str {
+        &self.scan.table.label
+    }
+
+    /// One of `count` shares of the rows. A row group falls in the same one for every query.
+    pub fn share(&self, index: usize, count: usize) -> Self {
+        let first = |group: &RowGroup| XxHash3_64::oneshot(&group.part.segment.id.0.to_le_bytes()) as usize % count;
+        let groups = self.groups.iter().filter(|group| (first(group) + group.index) % count == index);
+        Self { groups: groups.cloned().collect(), ..self.clone() }
+    }
+
+    pub(super) fn partition_count(&self) -> usize {
+        self.properties.partitioning.partition_count()
+    }
+
+    /// Those of one partition, or of all.
+    fn groups_of(&self, partition: Option<usize>) -> impl Iterator<Item = &RowGroup> {
+        let (first, step) = partition.map_or((0, 1), |partition| (partition, self.partition_count()));
+        self.groups.iter().skip(first).step_by(step)
     }
 
     /// The same scan, free to leave out the rows whose value in an output column is none of `keys`. It waits for them.
@@ -58,8 +77,7 @@ impl SegmentScanExec {
 
 impl DisplayAs for SegmentScanExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let groups: usize = self.partitions.iter().map(Vec::len).sum();
-        write!(f, "SegmentScan: row_groups={groups}, conditions={}", self.scan.conditions.len())
+        write!(f, "SegmentScan: row_groups={}, conditions={}", self.groups.len(), self.scan.conditions.len())
     }
 }
 
@@ -97,18 +115,13 @@ impl ExecutionPlan for SegmentScanExec {
                 scan.read(&group).await.map(stream::iter)
             }
         };
-        let batches =
-            stream::iter(self.partitions.get(partition).cloned().unwrap_or_default()).then(read).try_flatten();
+        let groups: Vec<_> = self.groups_of(Some(partition)).cloned().collect();
+        let batches = stream::iter(groups).then(read).try_flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.map_err(DataFusionError::from))))
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
-        let partitions = self
-            .partitions
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| args.partition().is_none_or(|wanted| wanted == *index));
-        let rows = partitions.flat_map(|(_, groups)| groups).map(RowGroup::selected_rows).sum();
+        let rows = self.groups_of(args.partition()).map(RowGroup::selected_rows).sum();
         let rows = match self.scan.conditions.len() {
             0 => Precision::Exact(rows),
             _ => Precision::Inexact(usize::div_ceil(rows, ROWS_PER_MATCH)),

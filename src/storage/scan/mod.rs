@@ -9,6 +9,7 @@ mod exec;
 mod files;
 mod groups;
 mod keys;
+mod message;
 mod packed;
 mod pruning;
 mod reader;
@@ -33,6 +34,7 @@ pub use self::exec::SegmentScanExec;
 pub(super) use self::files::TableFiles;
 use self::groups::GroupScan;
 pub use self::keys::{JoinKeys, KeySet};
+pub use self::message::ScanMessage;
 pub(super) use self::reader::{RowGroup, SegmentReader};
 use super::{Segment, Store};
 use crate::catalog::{ColumnId, ObjectId};
@@ -89,6 +91,10 @@ pub enum ScanColumn {
     /// The identity of a row, which it keeps through updates.
     RowId,
 }
+
+/// In a session's configuration, it gives a scan all of the session's partitions, however few rows it has.
+#[derive(Debug)]
+pub struct EveryPartition;
 
 #[derive(Debug)]
 pub struct TableScan {
@@ -195,6 +201,7 @@ impl TableProvider for TableScan {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let output = projection.map_or_else(|| Ok(self.reader.clone()), |columns| self.reader.project(columns))?;
         let (scan, groups) = self.prepare(output, filters, session)?;
-        Ok(Arc::new(SegmentScanExec::new(scan, groups, session.config().target_partitions())))
+        let most = if session.config().get_extension::<EveryPartition>().is_some() { usize::MAX } else { groups.len() };
+        Ok(Arc::new(SegmentScanExec::new(scan.into(), groups, session.config().target_partitions().min(most))))
     }
 }

@@ -13,6 +13,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::Located;
 use crate::binder::{BoundQuery, Reads};
 use crate::engine::load::{blocking, chosen_format};
+use crate::engine::workers::Recipe;
 use crate::engine::{Execution, Outcome, RowStream};
 use crate::formats::unload::Layout;
 use crate::stage::{Location, scheme};
@@ -38,7 +39,7 @@ pub fn columns(unload: &Unload, query: Vec<ResultColumn>) -> Vec<ResultColumn> {
 pub async fn run(execution: &mut Execution, source: &Source, unload: &Unload) -> Result<Outcome> {
     let (query, reads) = bind_locked(execution, source, unload).await?;
     let plan = plan(execution, unload, &query)?;
-    let rows = execution.start(query, &reads).await?;
+    let rows = execution.start_shared(query, &reads, Recipe::of_statement(source)).await?;
     if unload.only_validates() {
         return Ok(Outcome::Rows(rows));
     }
