@@ -4,16 +4,12 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::ParseContext;
+use super::cursor::{is_any_word, is_word};
 use super::lexer::{Lexeme, Lexer};
-
-fn is_word(lexeme: &Lexeme, words: &[&str]) -> bool {
-    matches!(&lexeme.token.token, Token::Word(word)
-        if word.quote_style.is_none() && words.iter().any(|it| it.eq_ignore_ascii_case(&word.value)))
-}
 
 /// Turns the parameters that stand for a path or an option's value into the strings that they hold.
 pub(super) fn fill_options(lexemes: &mut [Lexeme], context: &ParseContext) {
-    let starts_with = |words: &[&str]| lexemes.first().is_some_and(|first| is_word(first, words));
+    let starts_with = |words: &[&str]| lexemes.first().is_some_and(|first| is_any_word(&first.token.token, words));
     let takes_paths = starts_with(&["PUT", "GET", "LIST", "LS", "REMOVE", "RM"]);
     let has_body = starts_with(&["CREATE", "ALTER"]);
     if !takes_paths && !has_body && !starts_with(&["COPY"]) {
@@ -21,7 +17,7 @@ pub(super) fn fill_options(lexemes: &mut [Lexeme], context: &ParseContext) {
     }
     let mut follows_equals = false;
     // What follows AS is kept as text, so it must not seem to work.
-    for lexeme in lexemes.iter_mut().take_while(|lexeme| !(has_body && is_word(lexeme, &["AS"]))) {
+    for lexeme in lexemes.iter_mut().take_while(|lexeme| !(has_body && is_word(&lexeme.token.token, "AS"))) {
         let token = &mut lexeme.token.token;
         if let Token::Placeholder(name) = &*token
             && (takes_paths || follows_equals)
@@ -54,8 +50,8 @@ impl<'a> RepeatableInsert<'a> {
             depth == 0
         };
         let (row, tail) = rest.split_at(rest.iter().position(closes_row)? + 1);
-        let is_plain = is_word(head.first()?, &["INSERT"])
-            && is_word(head.get(1)?, &["INTO", "OVERWRITE"])
+        let is_plain = is_word(&head.first()?.token.token, "INSERT")
+            && is_any_word(&head.get(1)?.token.token, &["INTO", "OVERWRITE"])
             && !head.iter().any(|it| matches!(it.token.token, Token::Placeholder(_)))
             && tail.iter().all(|it| matches!(it.token.token, Token::RParen | Token::SemiColon));
         let (start, end) = (row.first().filter(|_| is_plain)?.bytes.start, row.last()?.bytes.end);

@@ -25,6 +25,10 @@ pub(super) fn is_word(token: &Token, expected: &str) -> bool {
     matches!(token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(expected))
 }
 
+pub(super) fn is_any_word(token: &Token, words: &[&str]) -> bool {
+    words.iter().any(|word| is_word(token, word))
+}
+
 /// Whether the parser is at these words.
 pub(super) fn peek_words(parser: &Parser, words: &str) -> bool {
     words.split(' ').enumerate().all(|(ahead, word)| is_word(&parser.peek_nth_token_ref(ahead).token, word))

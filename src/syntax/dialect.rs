@@ -9,7 +9,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Word};
 
-use super::cursor::{eat_words, is_word, peek_words};
+use super::cursor::{eat_words, is_any_word, is_word, peek_words};
 use super::names::is_reserved;
 use super::{data_type, function_call, table_clause};
 
@@ -228,7 +228,7 @@ fn spread(parser: &mut Parser) -> Parsed {
 }
 
 pub(super) fn at_query(parser: &Parser) -> bool {
-    ["SELECT", "WITH"].iter().any(|word| is_word(&parser.peek_token_ref().token, word))
+    is_any_word(&parser.peek_token_ref().token, &["SELECT", "WITH"])
 }
 
 /// What follows IN. sqlparser takes a list that starts with a subquery for that subquery alone.

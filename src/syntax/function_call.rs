@@ -11,7 +11,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
-use super::cursor::{eat_words, is_word, peek_words};
+use super::cursor::{eat_words, is_any_word, peek_words};
 use super::data_type;
 use super::dialect::{at_query, at_spread, function_name};
 
@@ -61,7 +61,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Expr, ParserError> {
         function.within_group = parser.parse_comma_separated(Parser::parse_order_by_expr)?;
         parser.expect_token(&Token::RParen)?;
     }
-    if ["OVER", "IGNORE", "RESPECT"].iter().any(|word| is_word(&parser.peek_nth_token_ref(2).token, word))
+    if is_any_word(&parser.peek_nth_token_ref(2).token, &["OVER", "IGNORE", "RESPECT"])
         && !eat_words(parser, "FROM FIRST")
         && eat_words(parser, "FROM LAST")
     {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use sqlparser::ast::{Expr, Value, ValueWithSpan, Values};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
-use super::cursor::is_word;
+use super::cursor::{is_any_word, is_word};
 use super::lexer::{Lexeme, Lexer};
 use crate::types::limits::BATCH_ROWS;
 
@@ -92,7 +92,7 @@ fn literal_row(lexer: &mut Lexer) -> Option<(Lexeme, Lexeme)> {
         let is_literal = match next()?.token.token {
             Token::Number(..) | Token::SingleQuotedString(_) | Token::HexStringLiteral(_) => true,
             Token::Minus => matches!(next()?.token.token, Token::Number(..)),
-            word => ["NULL", "TRUE", "FALSE"].iter().any(|literal| is_word(&word, literal)),
+            word => is_any_word(&word, &["NULL", "TRUE", "FALSE"]),
         };
         let after = next().filter(|_| is_literal)?;
         match after.token.token {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use regex::Regex;
 use sqlparser::tokenizer::Token;
 
-use super::cursor::is_word;
+use super::cursor::{is_any_word, is_word};
 use super::first_word;
 use super::lexer::{Lexeme, Lexer};
 use super::names::is_reserved;
@@ -252,10 +252,9 @@ impl Speller<'_> {
 
     /// Whether what looks like a call is a table and its columns: `INTO log (line)`, `t log (n)` or `log (n) AS (`.
     fn names_a_table(&self, before: &Token, end: usize) -> bool {
-        let is_any = |words: &[&str]| words.iter().any(|word| is_word(before, word));
         let can_start_value = match before {
-            Token::Word(word) if is_reserved(word) => !is_any(&["TABLE", "EXISTS", "INTO", "AS"]),
-            Token::Word(_) => is_any(&["CASE", "WHEN", "DEFAULT", "PLACING"]),
+            Token::Word(word) if is_reserved(word) => !is_any_word(before, &["TABLE", "EXISTS", "INTO", "AS"]),
+            Token::Word(_) => is_any_word(before, &["CASE", "WHEN", "DEFAULT", "PLACING"]),
             _ => *before != Token::RParen,
         };
         !can_start_value || (is_word(self.token(end), "AS") && self.is_call(end))

@@ -2,7 +2,7 @@
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::cursor::is_word;
+use super::cursor::is_any_word;
 use super::lexer::{Lexeme, Lexer};
 use super::names::is_reserved;
 use super::table_clause::MARK;
@@ -28,7 +28,7 @@ impl Place<'_> {
     }
 
     fn is(&self, offset: isize, words: &[&str]) -> bool {
-        words.iter().any(|word| is_word(self.token(offset), word))
+        is_any_word(self.token(offset), words)
     }
 
     /// `FIRST(t)` or `LAST(t)`.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use sqlparser::tokenizer::Token;
 
-use super::cursor::is_word;
+use super::cursor::{is_any_word, is_word};
 use super::lexer::{Lexeme, Lexer};
 use crate::types::limits::MAX_NESTING_DEPTH;
 use crate::types::{Error, quote_literal};
@@ -123,7 +123,7 @@ impl Before<'_> {
     /// Whether the last, or the one before a last `=`, is one of these words.
     fn names(self, words: &[&str]) -> bool {
         let name = self.0.iter().nth_back(self.follows_equals().into());
-        name.is_some_and(|name| words.iter().any(|word| is_word(&name.token.token, word)))
+        name.is_some_and(|name| is_any_word(&name.token.token, words))
     }
 }
 

@@ -314,8 +314,7 @@ fn expand_identifier_calls(lexemes: Vec<Lexeme>, context: &ParseContext) -> Resu
         let [.., head, open, argument, close] = expanded.as_slice() else { continue };
         let is_call = open.token.token == Token::LParen
             && close.token.token == Token::RParen
-            && matches!(&head.token.token, Token::Word(word)
-                if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("IDENTIFIER"));
+            && is_word(&head.token.token, "IDENTIFIER");
         let text = match &argument.token.token {
             Token::SingleQuotedString(text) if is_call => Ok(text.clone()),
             Token::Placeholder(name) if is_call => (context.text_of)(name),

@@ -4,7 +4,7 @@ use sqlparser::tokenizer::Token;
 
 use super::{Action, Create, TableAction};
 use crate::syntax::Cursor;
-use crate::syntax::cursor::is_word;
+use crate::syntax::cursor::{is_any_word, is_word};
 use crate::syntax::options::{OptionValue, parse_options};
 use crate::types::{ObjectName, Result};
 
@@ -65,8 +65,7 @@ pub(super) fn clause(cursor: &mut Cursor, column: Option<&str>) -> Result<Vec<Ta
 
 /// Whether SET TAG or UNSET TAG starts `ahead` tokens from here.
 fn sets_tag(cursor: &Cursor, ahead: usize) -> bool {
-    ["SET", "UNSET"].iter().any(|verb| is_word(cursor.peek_token(ahead), verb))
-        && is_word(cursor.peek_token(ahead + 1), "TAG")
+    is_any_word(cursor.peek_token(ahead), &["SET", "UNSET"]) && is_word(cursor.peek_token(ahead + 1), "TAG")
 }
 
 /// Reads an ALTER action that sets or unsets tags, on the object or on its columns, if one comes next.

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use sqlparser::tokenizer::{Span, Token};
 
-use crate::syntax::cursor::is_word;
+use crate::syntax::cursor::{is_any_word, is_word};
 use crate::syntax::lexer::{Lexer, is_sigil};
 use crate::syntax::names::is_reserved;
 use crate::syntax::stage::{StageName, StagePath};
@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
             }
             Some(token) => {
                 self.level.is_statement |= is_word(token, "SELECT");
-                self.level.lists_sources &= !AFTER_SOURCES.iter().any(|word| is_word(token, word));
+                self.level.lists_sources &= !is_any_word(token, AFTER_SOURCES);
             }
             None => {}
         }
@@ -217,7 +217,7 @@ impl<'a> Reader<'a> {
             [Token::Word(word), ..] if is_sigil(word) => Some(&word.value),
             [Token::SingleQuotedString(text), ..] => Some(text),
             [call, Token::LParen, inner, Token::RParen, ..]
-                if ["DIRECTORY", "IDENTIFIER", "TABLE"].iter().any(|name| is_word(call, name)) =>
+                if is_any_word(call, &["DIRECTORY", "IDENTIFIER", "TABLE"]) =>
             {
                 match inner {
                     Token::SingleQuotedString(text) => Some(text),

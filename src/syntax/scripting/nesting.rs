@@ -7,7 +7,7 @@
 use sqlparser::ast::DollarQuotedString;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::syntax::cursor::is_word;
+use crate::syntax::cursor::{is_any_word, is_word};
 use crate::syntax::lexer::Lexeme;
 
 /// What may follow a BEGIN that opens a transaction. PostgreSQL's drivers send the later ones.
@@ -34,13 +34,10 @@ pub(in crate::syntax) struct Nesting {
     follows_dot: bool,
 }
 
-fn is_any(token: &Token, words: &[&str]) -> bool {
-    words.iter().any(|word| is_word(token, word))
-}
-
 /// Whether BEGIN opens a block, given the two tokens after it.
 pub(super) fn begins_block(next: &Token, then: &Token) -> bool {
-    *then == Token::Assignment || !(matches!(next, Token::EOF | Token::SemiColon) || is_any(next, TRANSACTION_WORDS))
+    *then == Token::Assignment
+        || !(matches!(next, Token::EOF | Token::SemiColon) || is_any_word(next, TRANSACTION_WORDS))
 }
 
 impl Nesting {
@@ -83,7 +80,7 @@ impl Nesting {
         }
         if is("SELECT") {
             self.has_body = false;
-        } else if self.length < LONGEST_HEAD && is_any(word, &["TASK", "PROCEDURE", "FUNCTION"]) {
+        } else if self.length < LONGEST_HEAD && is_any_word(word, &["TASK", "PROCEDURE", "FUNCTION"]) {
             self.has_body = true;
         }
         if (self.has_body && is("AS")) || (self.length == 1 && is("IMMEDIATE")) {
@@ -98,8 +95,10 @@ impl Nesting {
             // The CASE of END CASE counts too, until the semicolon that follows it.
             (true, _) => self.case_expressions += 1,
             (_, true) if self.case_expressions > 0 => self.case_expressions -= 1,
-            (_, true) if is_first && !is_any(next, &["IF", "FOR", "LOOP", "WHILE", "REPEAT"]) => drop(self.open.pop()),
-            _ => return self.case_expressions == 0 && is_any(word, &["THEN", "ELSE", "DO", "LOOP", "REPEAT"]),
+            (_, true) if is_first && !is_any_word(next, &["IF", "FOR", "LOOP", "WHILE", "REPEAT"]) => {
+                drop(self.open.pop())
+            }
+            _ => return self.case_expressions == 0 && is_any_word(word, &["THEN", "ELSE", "DO", "LOOP", "REPEAT"]),
         }
         false
     }

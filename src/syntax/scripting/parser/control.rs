@@ -3,7 +3,7 @@
 use sqlparser::tokenizer::Token;
 
 use super::Parser;
-use crate::syntax::cursor::is_word;
+use crate::syntax::cursor::is_any_word;
 use crate::syntax::scripting::{Action, Branch, Fragment, Loop, LoopKind, Step};
 use crate::types::{Code, Error, Result};
 
@@ -105,7 +105,7 @@ impl Parser<'_> {
     fn for_header(&mut self) -> Result<LoopKind> {
         let name = self.name()?;
         self.cursor.expect("IN")?;
-        if ["DO", "LOOP"].iter().any(|word| is_word(self.cursor.peek_token(1), word)) {
+        if is_any_word(self.cursor.peek_token(1), &["DO", "LOOP"]) {
             return Ok(LoopKind::Rows { row: name, source: self.name()? });
         }
         let (reverse, first) = (self.cursor.eat("REVERSE"), self.expression(&["TO", "DO", "LOOP"])?);

@@ -3,7 +3,7 @@
 use sqlparser::tokenizer::Token;
 
 use super::Parser;
-use crate::syntax::cursor::is_word;
+use crate::syntax::cursor::{is_any_word, is_word};
 use crate::syntax::scripting::nesting::Nesting;
 use crate::syntax::scripting::{Action, Fragment, Initial};
 use crate::syntax::{Cursor, Source};
@@ -61,8 +61,7 @@ impl Parser<'_> {
     /// An expression, up to one of these words or a comma.
     pub(super) fn expression(&mut self, ends: &[&str]) -> Result<Fragment> {
         let position = self.cursor.position();
-        let text =
-            skim(&mut self.cursor, |token| *token == Token::Comma || ends.iter().any(|end| is_word(token, end)))?;
+        let text = skim(&mut self.cursor, |token| *token == Token::Comma || is_any_word(token, ends))?;
         self.fragment(text.to_owned(), position, |source| source.expression().map(drop))
     }
 
@@ -100,7 +99,7 @@ impl Parser<'_> {
         let [open, word, next] = [0, 1, 2].map(|ahead| self.cursor.peek_token(ahead));
         // `(INSERT(text, 1, 2, 'x'))` calls a function, and `(comment || '!')` reads a variable.
         let is_statement = *open == Token::LParen
-            && STATEMENT_WORDS.iter().any(|known| is_word(word, known))
+            && is_any_word(word, STATEMENT_WORDS)
             && matches!(next, Token::Word(_) | Token::SingleQuotedString(_));
         if is_statement {
             self.enclosed_statement().map(Initial::Statement)
