@@ -1,11 +1,62 @@
-//! Bind variables where the grammar has no expression, and in batches.
+//! Bind variables: their numbers, their use where the grammar has no expression, and batches of them.
 
+use serde::{Deserialize, Serialize};
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::ParseContext;
 use super::cursor::{is_any_word, is_word};
 use super::lexer::{Lexeme, Lexer};
+use super::names::name_tokens;
+use super::{ParseContext, position_of};
+use crate::types::Result;
+
+/// How to read `$1`, which is a column in Snowflake and a parameter in PostgreSQL.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+pub enum Placeholders {
+    /// Always a column.
+    #[default]
+    None,
+    /// A parameter up to this number, and a column beyond it.
+    Declared(usize),
+    /// A parameter, unless the statement reads from a stage or from VALUES.
+    Undeclared,
+}
+
+/// Rewrites `?`, `:n` and those `$n` that are parameters as `?n`, and returns the highest number.
+pub(super) fn number_parameters(lexemes: &mut [Lexeme], placeholders: Placeholders) -> usize {
+    let reads_by_position = |pair: &[Lexeme]| match &pair[1].token.token {
+        Token::Word(word) if word.keyword == Keyword::VALUES => {
+            pair[0].keyword() == Keyword::FROM || pair[0].token.token == Token::LParen
+        }
+        Token::Word(word) => word.value.starts_with('@') && word.quote_style.is_none(),
+        token => *token == Token::LongArrow,
+    };
+    let dollar_limit = match placeholders {
+        Placeholders::Declared(count) => count,
+        Placeholders::Undeclared if !lexemes.windows(2).any(reads_by_position) => u16::MAX.into(),
+        _ => 0,
+    };
+    let (mut anonymous, mut highest, mut follows_period) = (0, 0, false);
+    for Lexeme { token: TokenWithSpan { token, .. }, .. } in lexemes {
+        let number = match &*token {
+            Token::Placeholder(name) if name == "?" => {
+                anonymous += 1;
+                Some(anonymous)
+            }
+            Token::Placeholder(name) => name[1..].parse::<u16>().ok().map(usize::from),
+            Token::Word(word) if word.quote_style.is_none() && !follows_period => {
+                word.value.strip_prefix('$').and_then(|n| n.parse().ok()).filter(|n| (1..=dollar_limit).contains(n))
+            }
+            _ => None,
+        };
+        follows_period = *token == Token::Period;
+        if let Some(number) = number {
+            *token = Token::Placeholder(format!("?{number}"));
+            highest = highest.max(number);
+        }
+    }
+    highest
+}
 
 /// Turns the parameters that stand for a path or an option's value into the strings that they hold.
 pub(super) fn fill_options(lexemes: &mut [Lexeme], context: &ParseContext) {
@@ -29,6 +80,40 @@ pub(super) fn fill_options(lexemes: &mut [Lexeme], context: &ParseContext) {
     }
 }
 
+/// Replaces `IDENTIFIER(x)` by the name that `x` holds, so that it works wherever a name does.
+pub(super) fn expand_identifier_calls(lexemes: Vec<Lexeme>, context: &ParseContext) -> Result<Vec<Lexeme>> {
+    if !lexemes.iter().any(|lexeme| is_word(&lexeme.token.token, "IDENTIFIER")) {
+        return Ok(lexemes);
+    }
+    let mut expanded: Vec<Lexeme> = Vec::with_capacity(lexemes.len());
+    for lexeme in lexemes {
+        expanded.push(lexeme);
+        let [.., head, open, argument, close] = expanded.as_slice() else { continue };
+        let is_call = open.token.token == Token::LParen
+            && close.token.token == Token::RParen
+            && is_word(&head.token.token, "IDENTIFIER");
+        let text = match &argument.token.token {
+            Token::SingleQuotedString(text) if is_call => Ok(text.clone()),
+            Token::Placeholder(name) if is_call => (context.text_of)(name),
+            Token::Word(word) if is_call && word.value.starts_with('$') => {
+                (context.text_of)(&word.value.to_uppercase())
+            }
+            _ => continue,
+        };
+        let (span, bytes) = (head.token.span, head.bytes.start..close.bytes.end);
+        let tokens = text.and_then(|text| name_tokens(&text)).map_err(|error| error.at(position_of(span.start)))?;
+        expanded.truncate(expanded.len() - 4);
+        expanded.extend(tokens.into_iter().map(|mut token| {
+            if let Token::Word(word) = &mut token {
+                // The string is a name whatever it spells, and never a keyword.
+                word.keyword = Keyword::NoKeyword;
+            }
+            Lexeme { token: TokenWithSpan::new(token, span), bytes: bytes.clone() }
+        }));
+    }
+    Ok(expanded)
+}
+
 /// An INSERT whose parameters are all in its one row of VALUES, so that a batch can be one statement.
 pub struct RepeatableInsert<'a> {
     before: &'a str,
@@ -42,7 +127,7 @@ pub struct RepeatableInsert<'a> {
 impl<'a> RepeatableInsert<'a> {
     pub fn find(sql: &'a str) -> Option<Self> {
         let lexemes: Vec<Lexeme> = Lexer::new(sql).map(Result::ok).collect::<Option<_>>()?;
-        let is_values = |it: &Lexeme| matches!(&it.token.token, Token::Word(word) if word.keyword == Keyword::VALUES);
+        let is_values = |it: &Lexeme| it.keyword() == Keyword::VALUES;
         let (head, rest) = lexemes.split_at(lexemes.iter().position(is_values)? + 1);
         let mut depth = 0;
         let closes_row = |lexeme: &Lexeme| {

@@ -9,9 +9,10 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::lexer::is_sigil;
 use super::names::is_reserved;
+use super::size::too_deep;
 use super::{Source, data_type, fold, position_of};
 use crate::types::limits::MAX_NESTING_DEPTH;
-use crate::types::{Code, Error, ObjectName, Position, Result, Settings, SqlType};
+use crate::types::{Error, ObjectName, Position, Result, Settings, SqlType};
 
 /// Keywords are given as text, several at once if need be: `cursor.eat("IF NOT EXISTS")`.
 pub struct Cursor<'a> {
@@ -225,10 +226,7 @@ impl<'a> Cursor<'a> {
         let furthest = &self.source.dialect.furthest_token;
         furthest.store(0, Ordering::Relaxed);
         parse(&mut self.parser).map_err(|error| match error {
-            ParserError::RecursionLimitExceeded => Error::compilation(
-                Code::SYNTAX,
-                format!("Statement is too complex: the limit is {MAX_NESTING_DEPTH} levels of nesting."),
-            ),
+            ParserError::RecursionLimitExceeded => too_deep(),
             ParserError::ParserError(text) | ParserError::TokenizerError(text) => {
                 let reported = match location_in(&text) {
                     Some(location) => self.source.token_index(location),

@@ -47,6 +47,15 @@ pub struct Lexeme {
     pub bytes: Range<usize>,
 }
 
+impl Lexeme {
+    pub fn keyword(&self) -> Keyword {
+        match &self.token.token {
+            Token::Word(word) => word.keyword,
+            _ => Keyword::NoKeyword,
+        }
+    }
+}
+
 /// Yields every token but white space and comments.
 ///
 /// `$1`, `$variable`, `@stage/path` and `file://path` are words, which [`is_sigil`] tells from names.

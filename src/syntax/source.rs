@@ -3,32 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use sqlparser::ast::{Expr, Values};
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+use sqlparser::tokenizer::{Location, Token};
 
-use super::cursor::is_word;
+use super::bindings::{Placeholders, expand_identifier_calls, fill_options, number_parameters};
 use super::dialect::SnowflakeSql;
 use super::lexer::{Lexeme, Lexer, syntax_error};
 use super::long_insert::{self, RowBatch};
-use super::names::name_tokens;
 use super::scripting::nesting::enclose_block;
+use super::size::{check_length, check_size};
 use super::{Cursor, Statement};
-use crate::types::limits::{MAX_CHAIN_LENGTH, MAX_NESTING_DEPTH, MAX_STATEMENT_BYTES};
-use crate::types::{Code, Error, Position, Result, Settings};
-
-/// How to read `$1`, which is a column in Snowflake and a parameter in PostgreSQL.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
-pub enum Placeholders {
-    /// Always a column.
-    #[default]
-    None,
-    /// A parameter up to this number, and a column beyond it.
-    Declared(usize),
-    /// A parameter, unless the statement reads from a stage or from VALUES.
-    Undeclared,
-}
+use crate::types::{Error, Position, Result, Settings};
 
 pub struct ParseContext<'a> {
     pub settings: Arc<Settings>,
@@ -53,13 +39,6 @@ pub fn position_of(location: Location) -> Position {
     Position { line: location.line, column: location.column.saturating_sub(1) }
 }
 
-fn keyword(lexeme: &Lexeme) -> Keyword {
-    match &lexeme.token.token {
-        Token::Word(word) => word.keyword,
-        _ => Keyword::NoKeyword,
-    }
-}
-
 impl Source {
     pub fn new(text: Arc<str>, context: &ParseContext) -> Result<Self> {
         check_length(&text)?;
@@ -70,7 +49,7 @@ impl Source {
         check_size(&lexemes)?;
         let mut lexemes = super::respell::for_sqlparser(lexemes);
         let parameter_count = number_parameters(&mut lexemes, context.placeholders);
-        super::bindings::fill_options(&mut lexemes, context);
+        fill_options(&mut lexemes, context);
         let lexemes = expand_identifier_calls(lexemes, context)?;
         Ok(Self {
             text,
@@ -188,14 +167,14 @@ impl Source {
     /// The text of each item of the SELECT that starts at `select`, which names an item that has no alias.
     pub fn select_item_texts(&self, select: Location) -> Vec<&str> {
         use Keyword::*;
-        let keyword_at = |index: usize| self.lexemes.get(index).map_or(NoKeyword, keyword);
+        let keyword_at = |index: usize| self.lexemes.get(index).map_or(NoKeyword, Lexeme::keyword);
         let mut start = self.token_index(select) + 1;
         start += usize::from(matches!(keyword_at(start), DISTINCT | ALL));
         start += if keyword_at(start) == TOP { 2 } else { 0 };
         let (mut items, mut depth, mut index) = (Vec::new(), 0_usize, start);
         while let Some(lexeme) = self.lexemes.get(index) {
             let follows_path = matches!(self.lexemes[index - 1].token.token, Token::Period | Token::Colon);
-            let ends_list = match keyword(lexeme) {
+            let ends_list = match lexeme.keyword() {
                 _ if follows_path => false,
                 FROM if matches!(keyword_at(index + 1), FIRST | LAST) => {
                     !matches!(keyword_at(index + 2), OVER | IGNORE | RESPECT)
@@ -220,119 +199,10 @@ impl Source {
     }
 }
 
-/// Refuses a statement whose tree would be too deep to walk.
-fn check_size(lexemes: &[Lexeme]) -> Result<()> {
-    // The operators since the last comma, at each open bracket.
-    let mut chains = vec![0_usize];
-    let (mut chained, mut set_operators) = (0, 0);
-    for lexeme in lexemes {
-        match (&lexeme.token.token, keyword(lexeme)) {
-            (Token::LParen | Token::LBracket | Token::LBrace, _) => chains.push(chained),
-            (Token::RParen | Token::RBracket | Token::RBrace, _) if chains.len() > 1 => {
-                chained = chains.pop().unwrap_or_default() + usize::from(lexeme.token.token == Token::RBracket);
-            }
-            (Token::Comma, _) | (_, Keyword::WHEN) => chained = chains.last().copied().unwrap_or_default(),
-            (_, Keyword::AND | Keyword::OR | Keyword::IS | Keyword::IN | Keyword::LIKE | Keyword::COLLATE) => {
-                chained += 1
-            }
-            (_, Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT | Keyword::MINUS) => set_operators += 1,
-            (Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Period, _) => {}
-            _ => chained += 1,
-        }
-        let exceeded = match (chains.len() > MAX_NESTING_DEPTH, chained > MAX_CHAIN_LENGTH) {
-            (true, _) => format!("{MAX_NESTING_DEPTH} levels of nesting"),
-            (_, true) => format!("{MAX_CHAIN_LENGTH} operators in one expression"),
-            _ if set_operators > MAX_CHAIN_LENGTH => format!("{MAX_CHAIN_LENGTH} set operators"),
-            _ => continue,
-        };
-        let error = Error::compilation(Code::SYNTAX, format!("Statement is too complex: the limit is {exceeded}."));
-        return Err(error.at(position_of(lexeme.token.span.start)));
-    }
-    Ok(())
-}
-
 const TYPICAL_TOKEN_BYTES: usize = 4;
-
-fn check_length(text: &str) -> Result<()> {
-    if text.len() > MAX_STATEMENT_BYTES {
-        let text = format!("Statement is too long: the limit is {MAX_STATEMENT_BYTES} bytes.");
-        return Err(Error::compilation(Code::SYNTAX, text));
-    }
-    Ok(())
-}
 
 fn lex(text: &str) -> Result<Vec<Lexeme>> {
     // Growing the list of a long statement would copy it again and again.
     let mut lexemes = Vec::with_capacity(text.len() / TYPICAL_TOKEN_BYTES);
     Lexer::new(text).try_for_each(|lexeme| lexeme.map(|lexeme| lexemes.push(lexeme))).map(|()| lexemes)
-}
-
-/// Rewrites `?`, `:n` and those `$n` that are parameters as `?n`, and returns the highest number.
-fn number_parameters(lexemes: &mut [Lexeme], placeholders: Placeholders) -> usize {
-    let reads_by_position = |pair: &[Lexeme]| match &pair[1].token.token {
-        Token::Word(word) if word.keyword == Keyword::VALUES => {
-            keyword(&pair[0]) == Keyword::FROM || pair[0].token.token == Token::LParen
-        }
-        Token::Word(word) => word.value.starts_with('@') && word.quote_style.is_none(),
-        token => *token == Token::LongArrow,
-    };
-    let dollar_limit = match placeholders {
-        Placeholders::Declared(count) => count,
-        Placeholders::Undeclared if !lexemes.windows(2).any(reads_by_position) => u16::MAX.into(),
-        _ => 0,
-    };
-    let (mut anonymous, mut highest, mut follows_period) = (0, 0, false);
-    for Lexeme { token: TokenWithSpan { token, .. }, .. } in lexemes {
-        let number = match &*token {
-            Token::Placeholder(name) if name == "?" => {
-                anonymous += 1;
-                Some(anonymous)
-            }
-            Token::Placeholder(name) => name[1..].parse::<u16>().ok().map(usize::from),
-            Token::Word(word) if word.quote_style.is_none() && !follows_period => {
-                word.value.strip_prefix('$').and_then(|n| n.parse().ok()).filter(|n| (1..=dollar_limit).contains(n))
-            }
-            _ => None,
-        };
-        follows_period = *token == Token::Period;
-        if let Some(number) = number {
-            *token = Token::Placeholder(format!("?{number}"));
-            highest = highest.max(number);
-        }
-    }
-    highest
-}
-
-/// Replaces `IDENTIFIER(x)` by the name that `x` holds, so that it works wherever a name does.
-fn expand_identifier_calls(lexemes: Vec<Lexeme>, context: &ParseContext) -> Result<Vec<Lexeme>> {
-    if !lexemes.iter().any(|lexeme| is_word(&lexeme.token.token, "IDENTIFIER")) {
-        return Ok(lexemes);
-    }
-    let mut expanded: Vec<Lexeme> = Vec::with_capacity(lexemes.len());
-    for lexeme in lexemes {
-        expanded.push(lexeme);
-        let [.., head, open, argument, close] = expanded.as_slice() else { continue };
-        let is_call = open.token.token == Token::LParen
-            && close.token.token == Token::RParen
-            && is_word(&head.token.token, "IDENTIFIER");
-        let text = match &argument.token.token {
-            Token::SingleQuotedString(text) if is_call => Ok(text.clone()),
-            Token::Placeholder(name) if is_call => (context.text_of)(name),
-            Token::Word(word) if is_call && word.value.starts_with('$') => {
-                (context.text_of)(&word.value.to_uppercase())
-            }
-            _ => continue,
-        };
-        let (span, bytes) = (head.token.span, head.bytes.start..close.bytes.end);
-        let tokens = text.and_then(|text| name_tokens(&text)).map_err(|error| error.at(position_of(span.start)))?;
-        expanded.truncate(expanded.len() - 4);
-        expanded.extend(tokens.into_iter().map(|mut token| {
-            if let Token::Word(word) = &mut token {
-                // The string is a name whatever it spells, and never a keyword.
-                word.keyword = Keyword::NoKeyword;
-            }
-            Lexeme { token: TokenWithSpan::new(token, span), bytes: bytes.clone() }
-        }));
-    }
-    Ok(expanded)
 }

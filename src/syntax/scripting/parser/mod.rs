@@ -12,6 +12,7 @@ use sqlparser::tokenizer::{Location, Span, Token};
 use super::nesting::begins_block;
 use super::{Action, Block, CursorSource, Declaration, Handler, Step};
 use crate::syntax::ddl::Procedure;
+use crate::syntax::size::too_deep;
 use crate::syntax::{Cursor, Source, fold};
 use crate::types::limits::MAX_NESTING_DEPTH;
 use crate::types::{Code, Error, Result, Settings};
@@ -139,8 +140,7 @@ impl Parser<'_> {
     fn step(&mut self) -> Result<Step> {
         let position = self.cursor.position();
         if self.depth >= MAX_NESTING_DEPTH {
-            let text = format!("Statement is too complex: the limit is {MAX_NESTING_DEPTH} levels of nesting.");
-            return Err(Error::compilation(Code::SYNTAX, text).at(position));
+            return Err(too_deep().at(position));
         }
         self.depth += 1;
         let action = self.action().map_err(|error| error.at(position))?;
