@@ -212,6 +212,11 @@ impl<'a> Cursor<'a> {
         self.delegate(Parser::parse_expr)
     }
 
+    /// An expression, as written.
+    pub fn expression_text(&mut self) -> Result<String> {
+        self.with_text(Self::expression).map(|(_, text)| text.to_owned())
+    }
+
     /// A column's default, where NOT NULL is the next clause. sqlparser would read it as IS NOT NULL.
     pub fn expression_before_not_null(&mut self) -> Result<Expr> {
         self.delegate(|parser| parser.parse_subexpr(sqlparser::dialect::SnowflakeDialect.prec_value(Precedence::Is)))

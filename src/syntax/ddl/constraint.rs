@@ -123,8 +123,8 @@ impl ConstraintDefinition {
 
 fn condition(cursor: &mut Cursor) -> Result<String> {
     cursor.expect_token(&Token::LParen)?;
-    let (_, text) = cursor.with_text(Cursor::expression)?;
-    cursor.expect_token(&Token::RParen).map(|()| text.to_owned())
+    let text = cursor.expression_text()?;
+    cursor.expect_token(&Token::RParen).map(|()| text)
 }
 
 fn column_list(cursor: &mut Cursor) -> Result<Vec<String>> {

@@ -61,8 +61,8 @@ pub(super) fn body(cursor: &mut Cursor, create: &mut Create) -> Result<()> {
 
 fn parameter(cursor: &mut Cursor) -> Result<Parameter> {
     let (name, sql) = (cursor.identifier()?, cursor.data_type()?);
-    let default = cursor.eat("DEFAULT").then(|| cursor.with_text(Cursor::expression)).transpose()?;
-    Ok(Parameter { name, sql, default: default.map(|(_, text)| text.to_owned()) })
+    let default = cursor.eat("DEFAULT").then(|| cursor.expression_text()).transpose()?;
+    Ok(Parameter { name, sql, default })
 }
 
 pub(super) fn read_clause(cursor: &mut Cursor, function: &mut SqlFunction) -> Result<()> {

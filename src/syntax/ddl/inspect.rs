@@ -93,7 +93,7 @@ impl Inspection {
     fn parse_describe(cursor: &mut Cursor) -> Result<Self> {
         const TYPE: OptionSpec = OptionSpec::new("TYPE", OptionKind::Choice(&["COLUMNS", "STAGE"]), "COLUMNS");
         if cursor.eat("RESULT") {
-            return cursor.with_text(Cursor::expression).map(|(_, text)| Self::DescribeResult(text.to_owned()));
+            return cursor.expression_text().map(Self::DescribeResult);
         }
         let kind = grammar::parse_kind(cursor, "DESCRIBE")?.kind;
         let target = Target::parse(cursor, kind)?;

@@ -86,9 +86,9 @@ fn parameter(cursor: &mut Cursor, outputs: &mut Vec<String>) -> Result<Parameter
     let name = cursor.identifier()?;
     let is_output = matches!(cursor.eat_any(&["IN", "INPUT", "OUT", "OUTPUT"]), Some("OUT" | "OUTPUT"));
     let sql = cursor.data_type()?;
-    let default = (!is_output && cursor.eat("DEFAULT")).then(|| cursor.with_text(Cursor::expression)).transpose()?;
+    let default = (!is_output && cursor.eat("DEFAULT")).then(|| cursor.expression_text()).transpose()?;
     outputs.extend(is_output.then(|| name.clone()));
-    Ok(Parameter { name, sql, default: default.map(|(_, text)| text.to_owned()) })
+    Ok(Parameter { name, sql, default })
 }
 
 fn returns(cursor: &mut Cursor) -> Result<Returns> {

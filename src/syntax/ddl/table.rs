@@ -108,7 +108,7 @@ pub(super) fn cluster_by(cursor: &mut Cursor) -> Result<Option<Vec<String>>> {
     }
     cursor.eat("LINEAR");
     cursor.expect_token(&Token::LParen)?;
-    let keys = cursor.list(|cursor| cursor.with_text(Cursor::expression).map(|(_, text)| text.to_owned()))?;
+    let keys = cursor.list(Cursor::expression_text)?;
     cursor.expect_token(&Token::RParen).map(|()| Some(keys))
 }
 

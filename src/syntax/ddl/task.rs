@@ -53,7 +53,7 @@ pub(super) fn body(cursor: &mut Cursor, create: &mut Create) -> Result<()> {
         if after.is_empty() && cursor.eat("AFTER") {
             after = cursor.list(Cursor::object_name)?;
         } else if condition.is_none() && cursor.eat("WHEN") {
-            condition = Some(expression(cursor)?);
+            condition = Some(cursor.expression_text()?);
         } else {
             cursor.expect("AS")?;
             create.body = Body::Task(TaskBody { after, condition, sql: statement(cursor)? });
@@ -75,13 +75,9 @@ pub(super) fn action(cursor: &mut Cursor) -> Result<Option<Action>> {
         "ADD AFTER" => TaskAction::AddAfter(cursor.list(Cursor::object_name)?),
         "REMOVE AFTER" => TaskAction::RemoveAfter(cursor.list(Cursor::object_name)?),
         "MODIFY AS" => TaskAction::ModifyAs(statement(cursor)?),
-        "MODIFY WHEN" => TaskAction::ModifyWhen(Some(expression(cursor)?)),
+        "MODIFY WHEN" => TaskAction::ModifyWhen(Some(cursor.expression_text()?)),
         _ => TaskAction::ModifyWhen(None),
     })))
-}
-
-fn expression(cursor: &mut Cursor) -> Result<String> {
-    cursor.with_text(Cursor::expression).map(|(_, text)| text.to_owned())
 }
 
 /// Only its syntax is checked: the objects that it names need not exist until it runs.
