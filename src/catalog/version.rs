@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-const NANOS_PER_MILLI: i128 = 1_000_000;
+use crate::types::time::NANOS_PER_MILLI;
+
 /// Commits that one millisecond has room for. More than that run into the next.
 const PER_MILLI: u64 = 1000;
 

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use super::time::NANOS_PER_MILLI;
+
 /// The system clock plus an offset that tests can move forward. Nothing else reads the system clock.
 #[derive(Debug, Default)]
 pub struct Clock {
@@ -12,14 +14,14 @@ pub struct Clock {
 impl Clock {
     /// Nanoseconds since 1970 in UTC, in whole milliseconds like Snowflake's clock.
     pub fn now(&self) -> i128 {
-        self.real_now() + i128::from(self.offset_millis.load(Ordering::Acquire)) * 1_000_000
+        self.real_now() + i128::from(self.offset_millis.load(Ordering::Acquire)) * NANOS_PER_MILLI
     }
 
     /// The same without the offset, for what is compared with other machines' clocks.
     pub fn real_now(&self) -> i128 {
         #[expect(clippy::disallowed_methods, reason = "this is the clock")]
         let real = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        real.as_millis() as i128 * 1_000_000
+        real.as_millis() as i128 * NANOS_PER_MILLI
     }
 
     /// How far it is ahead of real time.

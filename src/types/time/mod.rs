@@ -17,6 +17,8 @@ pub use format::Format;
 pub use moment::Moment;
 pub use zone::{instant_of, offset_at, zone_named};
 
+/// As wide as the clock's times, which it divides.
+pub const NANOS_PER_MILLI: i128 = 1_000_000;
 pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub const NANOS_PER_MINUTE: i64 = 60 * NANOS_PER_SECOND;
 pub const NANOS_PER_HOUR: i64 = 60 * NANOS_PER_MINUTE;
