@@ -19,8 +19,7 @@ pub use access::{
 };
 pub use dynamic::{DOWNSTREAM, DeclaredColumn, Dynamic, TARGET_LAG, lag_seconds};
 pub use files::{ExternalTable, Partition, RegistryColumn};
-pub use object::TagValue;
-pub use object::{Definition, Object, ObjectId, Sequence, View, ViewColumn};
+pub use object::{Definition, Object, ObjectId, Sequence, TagValue, View, ViewColumn};
 pub use pipe::{Pause, Pipe};
 pub use resolve::{INFORMATION_SCHEMA, Need, PUBLIC, Resolver, missing};
 pub use stream::{Stream, StreamMode};
@@ -35,7 +34,7 @@ pub use crate::types::{ACCOUNT, Namespace, ObjectKind};
 
 pub const CHANGE_TRACKING: &str = "CHANGE_TRACKING";
 
-/// Where an object is found. Only functions share a name, so the id is there to tell overloads apart.
+/// Where an object is found. The id tells apart those that share a name: overloads, and temporary objects.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
     parent: Option<ObjectId>,

@@ -158,7 +158,7 @@ impl Object {
         self.option("COMMENT")
     }
 
-    /// Whether these parameter types name this overload. `None` names any object that is not a function.
+    /// Whether these parameter types name this overload. `None` names any object that is not a routine.
     pub fn has_signature(&self, types: Option<&[SqlType]>) -> bool {
         match (self.as_routine(), types) {
             (Some(function), Some(types)) => {

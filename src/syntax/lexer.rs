@@ -214,7 +214,7 @@ impl<'a> Lexer<'a> {
     }
 }
 
-/// The character that follows a backslash stands for, and how many bytes spell it.
+/// The character that the text after a backslash stands for, and how many bytes spell it.
 fn escape(text: &str) -> Option<(char, usize)> {
     let code = |digits: Range<usize>, radix| {
         let digits = text.get(digits).filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?;

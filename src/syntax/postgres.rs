@@ -92,7 +92,7 @@ const TYPES: &[(&str, &str)] = &[
 const FIELDS: &[&str] = &["secs", "mins", "hours", "days", "weeks", "months", "years"];
 const UNITS: &[&str] = &[" second", " minute", " hour", " day", " week", " month", " year"];
 
-/// A word from each spelling, to pass over most statements without reading them.
+/// A word from each spelling here and in `session_words`, to pass over most statements without reading them.
 const SIGNS: &str = r"(?ix-u)
     \b(bytea|jsonb?|(make_)?interval|int[248]|bool|bpchar|without|now|log|strpos|textcat|btrim
     |leading|trailing|both|substring|overlay|isodow|SS\.US|filter|bool_and|bool_or|string_agg|(big)?serial

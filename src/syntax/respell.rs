@@ -75,6 +75,8 @@ impl Place<'_> {
     }
 }
 
+/// Makes all of the changes in one pass.
+///
 /// A directed join's hints choose the order of work and never the rows, so they are left out.
 pub(super) fn for_sqlparser(mut lexemes: Vec<Lexeme>) -> Vec<Lexeme> {
     let (mut index, mut is_directed) = (0, false);

@@ -19,7 +19,7 @@ use crate::types::{Error, Position, Result, Settings};
 pub struct ParseContext<'a> {
     pub settings: Arc<Settings>,
     pub placeholders: Placeholders,
-    /// The text of `$VARIABLE` or of parameter `?1`, for IDENTIFIER().
+    /// The text of `$VARIABLE` or of parameter `?1`, for IDENTIFIER(), a path or an option's value.
     pub text_of: &'a dyn Fn(&str) -> Result<String>,
 }
 

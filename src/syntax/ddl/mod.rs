@@ -1,4 +1,4 @@
-//! Statements about objects: CREATE, ALTER, DROP, COMMENT, SHOW and DESC.
+//! Statements about objects: CREATE, ALTER, DROP, UNDROP, COMMENT, GRANT, REVOKE, SHOW and DESC.
 //!
 //! What all kinds of object share is parsed once. Each kind adds a row to the table in `grammar`, which names
 //! the parsers of its own body and ALTER actions.
@@ -66,7 +66,7 @@ pub enum Ddl {
 pub struct Target {
     pub kind: ObjectKind,
     pub name: ObjectName,
-    /// The parameter types that tell a function from its overloads.
+    /// The parameter types that tell a function or a procedure from its overloads.
     pub signature: Option<Vec<SqlType>>,
 }
 

@@ -279,7 +279,7 @@ impl VariantBuilder {
         VariantRef { metadata: self.dictionary.encode(), value: &self.bytes }
     }
 
-    /// Discards a value that was left unfinished.
+    /// Discards the value, finished or not.
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.dictionary.clear();

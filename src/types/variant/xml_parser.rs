@@ -146,7 +146,7 @@ impl Document {
         Ok(())
     }
 
-    /// Adds the text before a tag to the open element, without the white space around it.
+    /// Adds the text before a tag to the open element, unless it is only white space.
     fn end_text(&mut self) -> Result<()> {
         let text = std::mem::take(&mut self.text);
         if !text.trim_ascii().is_empty() {
