@@ -7,7 +7,7 @@ use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use aes::cipher::block_padding::NoPadding;
+use aes::cipher::block_padding::{NoPadding, Padding, Pkcs7};
 use aes::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyInit, KeyIvInit};
 use aes::{Aes128, Aes256};
 use base64::Engine as _;
@@ -24,7 +24,7 @@ const STRIDE_BYTES: usize = 4096 * BLOCK_BYTES;
 const KEY: &str = "x-amz-key";
 const IV: &str = "x-amz-iv";
 
-/// Runs `$work` with `$aes` as the cipher for the key's length. It is `None` if there is none, or the work fails.
+/// Runs `$work` with `$aes` as the cipher for the key's length. AES-256 refuses a key that suits neither.
 macro_rules! with_aes {
     ($key:expr, |$aes:ident| $work:expr) => {
         if $key.len() == 16 {
@@ -65,32 +65,20 @@ impl Chain {
     }
 }
 
-fn pad(bytes: &mut Vec<u8>) {
-    let padding = BLOCK_BYTES - bytes.len() % BLOCK_BYTES;
-    bytes.resize(bytes.len() + padding, padding as u8);
-}
-
-fn without_padding(bytes: &[u8]) -> Option<&[u8]> {
-    let last = *bytes.last().filter(|last| (1..=BLOCK_BYTES).contains(&usize::from(**last)))?;
-    let (content, padding) = bytes.split_at_checked(bytes.len().checked_sub(last.into())?)?;
-    padding.iter().all(|byte| *byte == last).then_some(content)
-}
-
 fn wrap_key(master: &[u8], key: &[u8]) -> Option<Vec<u8>> {
-    let mut wrapped = key.to_vec();
-    pad(&mut wrapped);
-    let length = wrapped.len();
+    let mut buffer = key.to_vec();
+    buffer.resize(key.len() + BLOCK_BYTES, 0);
     with_aes!(master, |Aes| {
-        ecb::Encryptor::<Aes>::new_from_slice(master).ok()?.encrypt_padded::<NoPadding>(&mut wrapped, length).ok()?;
-    });
-    Some(wrapped)
+        let mode = ecb::Encryptor::<Aes>::new_from_slice(master).ok()?;
+        mode.encrypt_padded::<Pkcs7>(&mut buffer, key.len()).ok().map(<[u8]>::to_vec)
+    })
 }
 
 fn unwrap_key(master: &[u8], mut wrapped: Vec<u8>) -> Option<Vec<u8>> {
     with_aes!(master, |Aes| {
-        ecb::Decryptor::<Aes>::new_from_slice(master).ok()?.decrypt_padded::<NoPadding>(&mut wrapped).ok()?;
-    });
-    without_padding(&wrapped).map(<[u8]>::to_vec)
+        let mode = ecb::Decryptor::<Aes>::new_from_slice(master).ok()?;
+        mode.decrypt_padded::<Pkcs7>(&mut wrapped).ok().map(<[u8]>::to_vec)
+    })
 }
 
 fn metadata<'a>(attributes: &'a Attributes, name: &'static str) -> Option<&'a str> {
@@ -133,7 +121,10 @@ impl<W: Write> EnvelopeWriter<W> {
 
     /// Also returns the metadata that the object must be stored with.
     pub fn finish(mut self) -> io::Result<(W, Attributes)> {
-        pad(&mut self.pending);
+        let filled = self.pending.len() % BLOCK_BYTES;
+        let last_block = self.pending.len() - filled;
+        self.pending.resize(last_block + BLOCK_BYTES, 0);
+        Pkcs7::raw_pad(&mut self.pending[last_block..], filled);
         self.write_whole_blocks().map(|()| (self.output, self.attributes))
     }
 
@@ -170,7 +161,7 @@ pub(super) fn open(
         Some(stored.size()).filter(|size| *size > 0 && size.is_multiple_of(BLOCK)).ok_or_else(wrong_key)?;
     let padded = Opened { stored, start, size: padded_size };
     let last_block = read_range(&padded, padded_size - BLOCK..padded_size)?;
-    let size = padded_size - BLOCK + without_padding(&last_block).ok_or_else(wrong_key)?.len() as u64;
+    let size = padded_size - BLOCK + Pkcs7::raw_unpad(&last_block).map_err(|_| wrong_key())?.len() as u64;
     Ok(Arc::new(Opened { size, ..padded }))
 }
 
