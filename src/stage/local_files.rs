@@ -8,7 +8,6 @@ use itertools::Itertools;
 use crate::types::{Code, Error, Result};
 
 const FILE_NOT_FOUND: Code = Code::new(253_006, "22000");
-const FILE_NOT_ALLOWED: Code = Code::new(3001, "42501");
 
 #[derive(Debug)]
 pub struct LocalFile {
@@ -91,7 +90,7 @@ impl LocalFiles {
 
 fn not_allowed(action: &str, path: &str) -> Error {
     let text = format!("SQL access control error:\nInsufficient privileges to {action} 'file://{path}'");
-    Error::new(FILE_NOT_ALLOWED, text).with_hint(
+    Error::new(Code::ACCESS_DENIED, text).with_hint(
         "file:// reaches only the folders given with --files, and never the data folder or a key or password file.",
     )
 }

@@ -9,8 +9,6 @@ use super::cloud_url::{UrlPrefix, bad_flag};
 use crate::types::limits::REMOTE_CONNECT_TIMEOUT;
 use crate::types::{Code, Error, Result};
 
-const NOT_ALLOWED: Code = Code::new(3001, "42501");
-
 /// One `--remote` for a cloud store.
 #[derive(Debug)]
 pub(super) struct StoreRoute {
@@ -58,7 +56,8 @@ impl Remotes {
         let covering = self.web.iter().filter_map(|route| Some((route, route.rest_of(&url)?)));
         let Some((route, rest)) = covering.min_by_key(|(_, rest)| rest.len()) else {
             let origin = url.origin().ascii_serialization();
-            return Err(Error::new(NOT_ALLOWED, format!("No --remote allows a connection to {origin} for this URL."))
+            let text = format!("No --remote allows a connection to {origin} for this URL.");
+            return Err(Error::new(Code::ACCESS_DENIED, text)
                 .with_hint(format!("Start thawdb with --remote {origin}, or --remote {origin}=ENDPOINT.")));
         };
         let Some(mut routed) = route.endpoint.clone() else { return Ok(url.clone()) };
