@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::chunk::Span;
 use super::column::Column;
 use super::window::Passage;
-use super::{Chunk, Fault, Faults, Matching, Target};
+use super::{Chunk, Fault, Faults, Target};
 use crate::types::{Error, Result, VariantRef};
 
 /// A key that the documents of a block have used.
@@ -58,7 +58,7 @@ impl<'a> Documents<'a> {
     }
 
     pub fn matches_names(&self) -> bool {
-        matches!(self.target.matching, Matching::Name { .. })
+        self.target.is_by_name()
     }
 
     /// Whether it matters in which order [`Self::push_member`] gets the members of an object.

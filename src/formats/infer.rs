@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::{FileFormat, FileType, Input, Matching, Reader, RowError, Target, TargetColumn};
+use super::{FileFormat, FileType, Input, Reader, RowError, Target};
 use crate::types::limits::{MAX_PRECISION, MAX_REMEMBERED_KEYS, READ_WINDOW_BYTES};
 use crate::types::number::Decimal;
 use crate::types::time::Moment;
 use crate::types::variant::Decoded;
-use crate::types::{ColumnReader, Error, Settings, SqlType, VariantRef};
+use crate::types::{ColumnReader, Error, SqlType, VariantRef};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct FileColumn {
@@ -40,9 +40,7 @@ impl FileFormat {
         if self.is_auto() {
             return self.describe(name, input, most_rows, skips_bad_rows).map(|description| description.columns);
         }
-        let record = vec![TargetColumn::numbered(1, SqlType::Variant)];
-        let target = Target::new("", record, Matching::Record, Settings::default());
-        self.infer_into(&target, name, input, most_rows, skips_bad_rows)
+        self.infer_into(&Target::of_records(), name, input, most_rows, skips_bad_rows)
     }
 
     /// The same with a target that takes whole records.

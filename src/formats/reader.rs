@@ -91,10 +91,9 @@ impl<'a> Reader<'a> {
 
     /// A field of the header that a column would take, but for the spaces or quotes around its name.
     pub fn padded_field(&self, target: &Target) -> Option<String> {
-        let is_taken = |name: &str| target.columns.iter().any(|column| target.names_match(&column.name, name));
         let is_padded = |name: &String| {
             let bare = name.trim_matches(|c: char| c.is_whitespace() || c == '"');
-            bare != name && is_taken(bare) && !is_taken(name)
+            bare != name && target.takes(bare) && !target.takes(name)
         };
         self.names().into_iter().find(is_padded)
     }

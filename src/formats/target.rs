@@ -80,6 +80,20 @@ impl Target {
         }
     }
 
+    /// For finding a file's columns: each record whole, as one VARIANT.
+    pub(super) fn of_records() -> Self {
+        Self::new("", vec![TargetColumn::numbered(1, SqlType::Variant)], Matching::Record, Settings::default())
+    }
+
+    pub(super) fn is_by_name(&self) -> bool {
+        matches!(self.matching, Matching::Name { .. })
+    }
+
+    /// Whether its columns are a table's, whose names and types say something of the file. A query's do not.
+    pub(super) fn is_table(&self) -> bool {
+        matches!(self.matching, Matching::InOrder | Matching::Name { .. })
+    }
+
     pub(super) fn spelling(&self, index: usize) -> Option<&Spelling> {
         self.spellings.get(index)?.as_ref()
     }
@@ -99,6 +113,11 @@ impl Target {
             (true, false) => upper(column).eq(upper(field)),
             (false, is_loose) => is_loose && column == field.trim(),
         }
+    }
+
+    /// Whether any column takes the field called `field`.
+    pub(super) fn takes(&self, field: &str) -> bool {
+        self.columns.iter().any(|column| self.names_match(&column.name, field))
     }
 
     /// Which of a file's named fields the column of this index takes.

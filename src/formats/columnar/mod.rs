@@ -129,8 +129,7 @@ fn guarded<T, E: Display>(format: &str, decode: impl FnOnce() -> Result<T, E>) -
 
 /// Whether a column of the file is needed.
 fn is_wanted(target: &Target, name: &str) -> bool {
-    !matches!(target.matching, Matching::Name { .. })
-        || target.columns.iter().any(|it| target.names_match(&it.name, name))
+    !target.is_by_name() || target.takes(name)
 }
 
 /// The rows in a batch, which are fewer where they are large.

@@ -5,10 +5,10 @@ use itertools::Itertools;
 use super::table::Table;
 use super::values::{Content, Field, Values};
 use crate::formats::spelling::{DateOrder, Dates, DecimalMark, Numerals, Spelling};
-use crate::formats::{FileColumn, FileFormat, Input, Matching, RowError, Target, TargetColumn};
+use crate::formats::{FileColumn, FileFormat, Input, RowError, Target};
 use crate::syntax::options::Options;
+use crate::types::Error;
 use crate::types::time::Moment;
-use crate::types::{Error, Settings, SqlType};
 
 #[derive(Debug, Clone, Default)]
 pub struct Description {
@@ -106,8 +106,7 @@ impl FileFormat {
         most_rows: u64,
         skips_bad_rows: bool,
     ) -> Result<Description, RowError> {
-        let record = vec![TargetColumn::numbered(1, SqlType::Variant)];
-        let target = Target::new("", record, Matching::Record, Settings::default());
+        let target = Target::of_records();
         let (inspection, input) = self.inspect_for(name, input, &target, true);
         let undetected = || RowError::at_start(Error::internal("only TYPE = AUTO describes a file"));
         if let Some(refusal) = &inspection.refusal {

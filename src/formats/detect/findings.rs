@@ -46,7 +46,7 @@ pub fn of(inspection: &Inspection, error: Option<&RowError>) -> Vec<Finding> {
                     && target.columns.iter().all(|column| column.sql != SqlType::Array);
                 findings.push(finding);
             }
-            if let Matching::Name { .. } = target.matching {
+            if target.is_by_name() {
                 let values = Values::of_json(&text, DETECTION_ROWS);
                 findings.extend(of_names(target, &values));
                 findings.extend(value_findings::of(&values, target, false));

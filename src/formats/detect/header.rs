@@ -64,8 +64,8 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(table: &'a Table<'a>, target: &Target) -> Self {
-        let has_names = matches!(target.matching, Matching::InOrder | Matching::Name { .. });
-        let names = target.columns.iter().filter(|_| has_names).map(|column| loose_name(&column.name)).collect();
+        let names =
+            target.columns.iter().filter(|_| target.is_table()).map(|column| loose_name(&column.name)).collect();
         let declared = |field: usize| {
             target.columns.get(field).filter(|_| target.matching == Matching::InOrder).map(|column| column.sql)
         };

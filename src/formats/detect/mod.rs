@@ -26,7 +26,7 @@ pub use head::has_footer;
 use itertools::Itertools;
 
 use super::row_error::unreadable_file;
-use super::{Compression, FileFormat, Input, Matching, Reader, RowError, Target};
+use super::{Compression, FileFormat, Input, Reader, RowError, Target};
 use crate::syntax::options::{OptionValue, Options};
 use crate::types::limits::{DETECTION_BYTES, DIAGNOSIS_BYTES};
 
@@ -156,8 +156,8 @@ impl Inspection<'_> {
         let reader = self.format.read(&self.name, input, &self.target);
         // The names in a binary file are known only now.
         let is_unchecked = self.detected.is_some() && !self.format.is_text();
-        let is_by_name = matches!(self.target.matching, Matching::Name { .. });
-        let names = (is_unchecked && is_by_name).then(|| reader.names()).filter(|names| !names.is_empty());
+        let names =
+            (is_unchecked && self.target.is_by_name()).then(|| reader.names()).filter(|names| !names.is_empty());
         match names.map(|names| settle::check_names(&self.target, &names, 1)) {
             Some(Err(refusal)) => Reader::new(Err(refusal)),
             _ => reader,

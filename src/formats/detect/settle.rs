@@ -40,9 +40,10 @@ pub fn misplaced<'t>(target: &'t Target, names: &[String]) -> Option<(&'t str, u
 pub fn miscased<'n>(target: &Target, names: impl Iterator<Item = &'n str> + Clone) -> Option<&'n str> {
     let is_filled = |column: &str| names.clone().any(|name| target.names_match(column, name.trim()));
     let mut unfilled = target.columns.iter().filter(|column| !is_filled(&column.name));
-    let is_taken = |name: &str| target.columns.iter().any(|column| target.names_match(&column.name, name.trim()));
     unfilled.find_map(|column| {
-        names.clone().find(|name| name.trim().to_uppercase() == column.name.to_uppercase() && !is_taken(name))
+        names
+            .clone()
+            .find(|name| name.trim().to_uppercase() == column.name.to_uppercase() && !target.takes(name.trim()))
     })
 }
 
@@ -79,8 +80,7 @@ impl Inspection<'_> {
             "CSV" => self.settle_csv(&text, head.is_whole, found, &given, wants_names)?,
             kind => {
                 let wants_array = matches!(&self.target.columns[..], [only] if only.sql == SqlType::Array);
-                let is_by_name = matches!(self.target.matching, Matching::Name { .. });
-                if is_one_array(&text) && (is_by_name || !wants_array) {
+                if is_one_array(&text) && (self.target.is_by_name() || !wants_array) {
                     found.extend([bare_option("STRIP_OUTER_ARRAY", "TRUE")]);
                 }
                 self.adopt(kind, found, &given)?;
@@ -101,7 +101,7 @@ impl Inspection<'_> {
         self.format = FileFormat::new(&options).map_err(RowError::at_start)?;
         let target = self.target.to_mut();
         // Text that goes on to a cast is respelt by the given formats instead, since a cast would ignore them.
-        if matches!(target.matching, Matching::InOrder | Matching::Name { .. }) {
+        if target.is_table() {
             target.settings = self.format.settings(&target.settings);
         }
         self.detected = Some(Description::new(options));
@@ -114,7 +114,7 @@ impl Inspection<'_> {
         if target.matching == Matching::InOrder && !is_one_document {
             target.matching = Matching::Name { ignores_case: true };
         }
-        let is_by_name = matches!(target.matching, Matching::Name { .. });
+        let is_by_name = target.is_by_name();
         let is_text = |column: &&TargetColumn| column.sql.is_text();
         if is_by_name && kind == "XML" {
             return Err(refusal(1, "The file is XML, which needs a table with one VARIANT column"));
@@ -160,13 +160,12 @@ impl Inspection<'_> {
             let choice = |it: &String| written_options(&[text_option("FIELD_DELIMITER", it)].into()).join("");
             return Err(refusal(1, format!("The delimiter is ambiguous: set {} or {}", choice(one), choice(other))));
         }
-        let is_by_name = matches!(self.target.matching, Matching::Name { .. });
         if let Header::At(index) = dialect.header
             && Search::new(&dialect.table, &self.target).could_be_data(index)
         {
             dialect.header = Header::Unsure(index);
         }
-        dialect.header = chosen_header(&dialect, skipped, parses, is_by_name, wants_names)?;
+        dialect.header = chosen_header(&dialect, skipped, parses, self.target.is_by_name(), wants_names)?;
         let declaration = u64::from(declared_delimiter(text).is_some());
         let (before, through) = dialect.header_row().map_or((0, declaration), |it| (it.lines_before, it.lines_through));
         let (before, through) = (titles + before, skipped.filter(|lines| *lines > 0).unwrap_or(through));
@@ -187,7 +186,7 @@ impl Inspection<'_> {
         target.spellings = values.spellings(target, &given);
         if let FileType::Csv(format) = &mut self.format.kind {
             format.is_tidied = true;
-            if matches!(target.matching, Matching::Name { .. }) {
+            if target.is_by_name() {
                 (format.skip_header, format.parse_header) = (before, true);
             }
         }
@@ -228,7 +227,7 @@ fn chosen_header(
 
 /// Decides whether fields go to columns by name, and how many a record must have.
 fn match_fields(target: &mut Target, names: &[String], width: usize, line: u64) -> Settled {
-    if let Matching::Name { .. } = target.matching {
+    if target.is_by_name() {
         if names.is_empty() {
             return Err(refusal(1, "MATCH_BY_COLUMN_NAME needs a header, and the file seems to have none"));
         }
@@ -254,11 +253,10 @@ fn match_fields(target: &mut Target, names: &[String], width: usize, line: u64) 
 
 /// Refuses names that would leave columns NULL by mistake.
 pub fn check_names(target: &Target, names: &[String], line: u64) -> Settled {
-    let is_taken = |name: &String| target.columns.iter().any(|column| target.names_match(&column.name, name));
     if let Some(name) = miscased(target, names.iter().map(String::as_str)) {
         let advice = "set MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE";
         Err(refusal(line, format!("Field {} differs in case from its column: {advice}", excerpt(name))))
-    } else if !names.iter().any(is_taken) {
+    } else if !names.iter().any(|name| target.takes(name)) {
         Err(refusal(line, format!("No column matches any of the file's names {}", excerpt(&names.join(", ")))))
     } else {
         Ok(())

@@ -129,7 +129,7 @@ impl<'t> Values<'t> {
 
     /// How to read each of the target's columns, or each field if the target takes whole CSV records.
     pub fn spellings(&self, target: &Target, given: &Options) -> Vec<Option<Spelling>> {
-        let has_types = matches!(target.matching, Matching::InOrder | Matching::Name { .. });
+        let has_types = target.is_table();
         let columns = (0..target.columns.len()).map(|it| (self.field_of(target, it), target.columns[it].sql));
         // Each field that is read, and its column's type.
         let wanted: Vec<(Option<usize>, Option<SqlType>)> = match target.matching {
