@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::dialect::{Dialect, Trial, bare_option, has_bare_returns, holds_delimiter, text_option};
-use super::head::{Encoding, text_type};
-use super::settle::{is_one_array, miscased, misplaced};
+use super::head::{Encoding, is_one_array, text_type};
+use super::names::{miscased, misplaced};
 use super::values::Values;
-use super::{Finding, Inspection, excerpt, value_findings};
+use super::{Finding, Inspection, value_findings};
 use crate::formats::csv::{Cell, SampleRow};
 use crate::formats::encoding::Charset;
 use crate::formats::target::loose_name;
@@ -231,7 +231,6 @@ pub fn other_width(dialect: &Dialect, target: &Target) -> Option<Finding> {
 
 fn of_names(target: &Target, values: &Values) -> Option<Finding> {
     let names = values.fields.iter().map(|field| field.name.as_str());
-    let name = (target.matching == Matching::Name { ignores_case: false }).then(|| miscased(target, names))??;
-    let advice = "set MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE";
-    Some(Finding::new(format!("Field {} differs in case from its column: {advice}", excerpt(name)), []).silent())
+    let cause = (target.matching == Matching::Name { ignores_case: false }).then(|| miscased(target, names))??;
+    Some(Finding::new(cause, []).silent())
 }

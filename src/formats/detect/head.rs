@@ -175,3 +175,10 @@ pub fn text_type(text: &str) -> &'static str {
     };
     if is_json { "JSON" } else { "CSV" }
 }
+
+/// Whether the text is one array, and not an array on each line.
+pub fn is_one_array(text: &str) -> bool {
+    let text = text.trim_ascii();
+    text.starts_with('[')
+        && JsonParser::default().view_first(text.as_bytes()).ok().flatten().is_none_or(|(_, end)| end == text.len())
+}

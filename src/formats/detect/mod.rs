@@ -12,6 +12,7 @@ mod dialect;
 mod findings;
 mod head;
 mod header;
+mod names;
 mod settle;
 mod table;
 mod value_findings;

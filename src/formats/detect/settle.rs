@@ -7,8 +7,9 @@ use itertools::Itertools;
 use super::describe::Description;
 use super::dialect::{Dialect, Trial, bare_option, declared_delimiter, has_bare_returns, text_option};
 use super::findings::{other_width, totals};
-use super::head::{Encoding, Head, text_type};
+use super::head::{Encoding, Head, is_one_array, text_type};
 use super::header::{Header, Search};
+use super::names::{miscased, misplaced};
 use super::table::Table;
 use super::values::Values;
 use super::{Finding, Inspection, excerpt, written_options};
@@ -17,41 +18,12 @@ use crate::formats::target::loose_name;
 use crate::formats::{Cleaning, FileFormat, FileType, Matching, Place, RowError, Target, TargetColumn};
 use crate::syntax::file_format::options_for_type;
 use crate::syntax::options::Options;
-use crate::types::variant::JsonParser;
 use crate::types::{Error, SqlType};
 
 type Settled<T = ()> = Result<T, RowError>;
 
 fn refusal(line: u64, text: impl Into<String>) -> RowError {
     RowError::at(Error::bad_data(text), Place { line, character: 1 }, 1)
-}
-
-/// The first column that the header names at another place than its own, and that place.
-pub fn misplaced<'t>(target: &'t Target, names: &[String]) -> Option<(&'t str, usize)> {
-    let names = names.iter().map(|name| loose_name(name)).collect_vec();
-    target.columns.iter().enumerate().find_map(|(index, column)| {
-        let own = loose_name(&column.name);
-        let place = names.iter().position(|name| *name == own).filter(|_| names.get(index) != Some(&own))?;
-        Some((column.name.as_str(), place))
-    })
-}
-
-/// A name that would fill an otherwise empty column if it were in another case.
-pub fn miscased<'n>(target: &Target, names: impl Iterator<Item = &'n str> + Clone) -> Option<&'n str> {
-    let is_filled = |column: &str| names.clone().any(|name| target.names_match(column, name.trim()));
-    let mut unfilled = target.columns.iter().filter(|column| !is_filled(&column.name));
-    unfilled.find_map(|column| {
-        names
-            .clone()
-            .find(|name| name.trim().to_uppercase() == column.name.to_uppercase() && !target.takes(name.trim()))
-    })
-}
-
-/// Whether the text is one array, and not an array on each line.
-pub fn is_one_array(text: &str) -> bool {
-    let text = text.trim_ascii();
-    text.starts_with('[')
-        && JsonParser::default().view_first(text.as_bytes()).ok().flatten().is_none_or(|(_, end)| end == text.len())
 }
 
 impl Inspection<'_> {
@@ -253,9 +225,8 @@ fn match_fields(target: &mut Target, names: &[String], width: usize, line: u64) 
 
 /// Refuses names that would leave columns NULL by mistake.
 pub fn check_names(target: &Target, names: &[String], line: u64) -> Settled {
-    if let Some(name) = miscased(target, names.iter().map(String::as_str)) {
-        let advice = "set MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE";
-        Err(refusal(line, format!("Field {} differs in case from its column: {advice}", excerpt(name))))
+    if let Some(text) = miscased(target, names.iter().map(String::as_str)) {
+        Err(refusal(line, text))
     } else if !names.iter().any(|name| target.takes(name)) {
         Err(refusal(line, format!("No column matches any of the file's names {}", excerpt(&names.join(", ")))))
     } else {
