@@ -8,6 +8,8 @@ use super::reader::Stream;
 use crate::syntax::options::{OptionValue, invalid_value};
 use crate::types::{Error, Result};
 
+/// In UTF-8.
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const BUFFER_BYTES: usize = 32 << 10;
 /// Never valid in UTF-8, so the field that holds it is a bad row, and the rest of the file is not.
 const INVALID_MARK: &[u8] = b"\xff";

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use super::encoding::BYTE_ORDER_MARK;
 use super::reader::Stream;
 use super::row_error::{invalid_utf8, unreadable_file};
 use super::{Place, RowError};
@@ -9,7 +10,6 @@ use crate::types::limits::MAX_RECORD_BYTES;
 use crate::types::{Code, Error};
 
 const FIRST_WINDOW_BYTES: usize = 16 << 10;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const RECORD_TOO_LONG: Code = Code::new(100_069, "22000");
 
 /// Some bytes of a file, and where they start.

@@ -50,6 +50,13 @@ impl CsvFormat {
     }
 }
 
+impl Cell<'_> {
+    /// Whether it has space around it that no quotes protect.
+    pub fn is_padded(&self) -> bool {
+        !self.is_quoted && self.text.trim_ascii().len() < self.text.len()
+    }
+}
+
 impl SampleRow<'_> {
     /// The text of a field without the space around it. Empty past the last.
     pub fn text(&self, field: usize) -> &str {

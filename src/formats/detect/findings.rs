@@ -8,7 +8,7 @@ use super::names::{miscased, misplaced};
 use super::values::Values;
 use super::{Finding, Inspection, value_findings};
 use crate::formats::csv::{Cell, SampleRow};
-use crate::formats::encoding::Charset;
+use crate::formats::encoding::{BYTE_ORDER_MARK, Charset};
 use crate::formats::target::loose_name;
 use crate::formats::{CsvFormat, FileType, Matching, RowError, Target};
 use crate::syntax::options::Options;
@@ -16,7 +16,6 @@ use crate::types::SqlType;
 use crate::types::limits::DETECTION_ROWS;
 
 const TOTAL_WORDS: [&str; 4] = ["TOTAL", "TOTALS", "GRAND_TOTAL", "SUM"];
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub fn of(inspection: &Inspection, error: Option<&RowError>) -> Vec<Finding> {
     let Inspection { format, target, head, .. } = inspection;
@@ -125,8 +124,8 @@ fn of_csv(inspection: &Inspection, own: &CsvFormat, text: &str, error: Option<&R
     findings.extend(quotes(own, &dialect, &values, target));
     findings.extend(header(own, &dialect, target));
     findings.extend(blank_rows(own, &dialect, error));
-    let is_padded = |name: &Cell| !name.is_quoted && name.text.trim_ascii().len() < name.text.len();
-    let has_padded_name = own.parse_header && dialect.header_row().is_some_and(|row| row.cells.iter().any(is_padded));
+    let has_padded_name =
+        own.parse_header && dialect.header_row().is_some_and(|row| row.cells.iter().any(Cell::is_padded));
     if !own.trim_space && (found.trim_space || has_padded_name) {
         let finding = Finding::new("Fields have spaces around them", [bare_option("TRIM_SPACE", "TRUE")]);
         findings.push(Finding { is_silent: found.trim_space && table.quoted_cells() > 0, ..finding });

@@ -10,6 +10,8 @@ use crate::formats::reader::Stream;
 use crate::stage::RangeReader;
 use crate::types::variant::JsonParser;
 
+/// Bytes that tell a binary format from text.
+pub const SIGNATURE_BYTES: usize = 64;
 /// Bytes that are searched for the NULs of UTF-16, and bytes of lines from which a legacy encoding is guessed.
 const ENCODING_EVIDENCE_BYTES: usize = 4096;
 
@@ -41,7 +43,7 @@ impl Read for Replay {
 
 /// Whether the file is in a format that is read from its footer.
 pub fn has_footer(file: &RangeReader) -> bool {
-    let start = file.read_range(0..file.size().min(64));
+    let start = file.read_range(0..file.size().min(SIGNATURE_BYTES as u64));
     start.is_ok_and(|start| {
         matches!(Head { bytes: start.into(), is_whole: false }.binary_type(), Some("PARQUET" | "ORC"))
     })
@@ -58,8 +60,9 @@ impl Head {
 
     /// The TYPE of a file that is not text. Text may start with the same letters, but has no control character next.
     pub fn binary_type(&self) -> Option<&'static str> {
-        let is_binary =
-            || self.bytes.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+        let is_binary = || {
+            self.bytes.iter().take(SIGNATURE_BYTES).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
+        };
         match self.bytes.as_slice() {
             [b'P', b'A', b'R', b'1', ..] if is_binary() => Some("PARQUET"),
             [b'O', b'R', b'C', ..] if is_binary() => Some("ORC"),

@@ -22,8 +22,8 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 pub use describe::{Description, Habit};
-use head::Head;
 pub use head::has_footer;
+use head::{Head, SIGNATURE_BYTES};
 use itertools::Itertools;
 
 use super::row_error::unreadable_file;
@@ -125,7 +125,7 @@ impl FileFormat {
         let (head, input) = match input {
             _ if !self.is_text() => return (inspection, input),
             Input::Ranges(file) if self.is_auto() && has_footer(&file) => {
-                (Head::peek(Box::new(file.stream_from(0)), 64).0, Input::Ranges(file))
+                (Head::peek(Box::new(file.stream_from(0)), SIGNATURE_BYTES).0, Input::Ranges(file))
             }
             input => match self.decompressed(name, input) {
                 Ok(stream) => {

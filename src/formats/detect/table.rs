@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::formats::CsvFormat;
-use crate::formats::csv::SampleRow;
+use crate::formats::csv::{Cell, SampleRow};
 
 pub struct Table<'t> {
     /// Those that hold anything.
@@ -46,9 +46,7 @@ impl<'t> Table<'t> {
 
     /// Whether some field has space around it in nearly every row. A lone padded value is data.
     pub fn is_padded(&self) -> bool {
-        let is_padded = |row: &SampleRow, field: usize| {
-            row.cells.get(field).is_some_and(|cell| !cell.is_quoted && cell.text.trim_ascii().len() < cell.text.len())
-        };
+        let is_padded = |row: &SampleRow, field: usize| row.cells.get(field).is_some_and(Cell::is_padded);
         (0..self.width).any(|field| {
             let filled = self.rows.iter().filter(|row| row.cells.len() >= self.width && !row.text(field).is_empty());
             filled.clone().filter(|row| is_padded(row, field)).count() * 4 > filled.count().max(1) * 3
