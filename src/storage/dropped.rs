@@ -33,7 +33,12 @@ impl Snapshot {
 
     /// Whether the object exists, or UNDROP could bring it back.
     pub fn keeps(&self, id: ObjectId) -> bool {
-        self.catalog.get(id).is_some() || self.dropped().flat_map(|it| it.objects()).any(|object| object.id == id)
+        self.catalog.get(id).is_some() || self.dropped_object(id).is_some()
+    }
+
+    /// It may have been dropped itself, or with what held it.
+    pub(super) fn dropped_object(&self, id: ObjectId) -> Option<&Arc<Object>> {
+        self.dropped().flat_map(|dropped| dropped.objects()).find(|object| object.id == id)
     }
 
     /// The temporary objects of every session, dropped or not.

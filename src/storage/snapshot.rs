@@ -28,6 +28,14 @@ impl Snapshot {
         self.tables.get(&table).unwrap_or(&EMPTY)
     }
 
+    /// What an error calls a table.
+    pub fn label(&self, table: ObjectId) -> String {
+        if let Some(object) = self.catalog.get(table) {
+            return self.catalog.full_name(object).to_string();
+        }
+        self.dropped_object(table).map_or_else(|| format!("number {}", table.0), |it| format!("{} (dropped)", it.name))
+    }
+
     pub fn load_history(&self, table: ObjectId) -> &LoadHistory {
         static EMPTY: LazyLock<LoadHistory> = LazyLock::new(LoadHistory::default);
         self.load_histories.get(&table).unwrap_or(&EMPTY)

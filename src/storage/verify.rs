@@ -9,7 +9,6 @@ use itertools::Itertools;
 use super::data_file::DataFile;
 use super::remote::windows;
 use super::{Segment, Snapshot, Store};
-use crate::catalog::ObjectId;
 use crate::types::{Error, Result};
 
 /// A table file, and one of the tables that have it.
@@ -36,15 +35,6 @@ impl Snapshot {
         segments.collect::<BTreeMap<_, (_, &Arc<Segment>)>>().into_values().filter_map(|(table, segment)| {
             segment.file().map(|file| OwnedFile { table: self.label(table), segment, file })
         })
-    }
-
-    /// What an error calls a table.
-    pub fn label(&self, table: ObjectId) -> String {
-        let dropped = || self.dropped().flat_map(|dropped| dropped.objects()).find(|object| object.id == table);
-        match self.catalog.get(table) {
-            Some(object) => self.catalog.full_name(object).to_string(),
-            None => dropped().map_or_else(|| format!("number {}", table.0), |it| format!("{} (dropped)", it.name)),
-        }
     }
 }
 
