@@ -11,6 +11,8 @@
 //!
 //! Before that, an [`Inspection`] of the file's first bytes settles the format under `TYPE = AUTO`, and under any other
 //! type explains errors.
+//!
+//! [`unload`] goes the other way, from rows to files.
 
 mod avro;
 mod chunk;

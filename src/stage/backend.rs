@@ -21,6 +21,7 @@ pub enum Backend {
         key: MasterKey,
         spool: Arc<Path>,
         clock: Arc<Clock>,
+        /// With it, the folder holds only pointers to the files.
         storage: Option<Arc<RemoteStorage>>,
     },
     Mounted(Folder),

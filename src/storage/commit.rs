@@ -135,13 +135,13 @@ impl Writer {
 
     fn write(&mut self, group: &[Waiting]) -> Result<()> {
         let drafts = || group.iter().map(|waiting| &waiting.draft);
-        // Before the write: one that reports failure may yet have reached the disk. Start-up removes the rest.
         let steps = || {
             drafts().flat_map(|draft| &draft.journal).filter_map(|entry| match entry {
                 Entry::Table(_, step) => Some(step),
                 _ => None,
             })
         };
+        // Before the write: one that reports failure may yet have reached the disk. Start-up removes the rest.
         for step in steps() {
             if let Step::Place(placement) = step {
                 placement.segment.file().into_iter().for_each(DataFile::retain);

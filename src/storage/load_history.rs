@@ -23,7 +23,7 @@ use crate::types::{ObjectName, Result};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Content {
     pub stamp: Stamp,
-    /// MD5, in hex.
+    /// MD5 in an internal stage, XXH3-128 in a mounted folder, and the ETag in a cloud store.
     pub checksum: String,
 }
 

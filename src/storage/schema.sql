@@ -1,4 +1,4 @@
--- The metadata file. It is read at start-up; after that only `statements` is ever read.
+-- The metadata file. It is read at start-up; after that, queries read only `statements`.
 
 -- One row.
 CREATE TABLE IF NOT EXISTS head (

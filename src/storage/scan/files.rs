@@ -39,7 +39,7 @@ type Arrays = Box<dyn Iterator<Item = Result<ArrayRef, ArrowError>> + Send>;
 
 /// A column of a row group.
 pub(super) enum StoredColumn {
-    /// Every row, in packed batches of [`BATCH_ROWS`].
+    /// Every row, in batches of [`BATCH_ROWS`] that may be packed.
     Whole(Arrays),
     /// Only the rows that were wanted.
     Picked(ArrayRef),
