@@ -147,15 +147,17 @@ impl Lambda {
         let captured = N..N + self.captured.len();
         let mut inputs = args.into_iter().map(|arg| arg.expr).collect_vec();
         inputs.extend(self.captured.into_iter().map(|(expr, _)| expr));
-        // The optimizer cannot see the body, so it learns from an argument that the result varies by row.
-        if self.body.expr.is_volatile() {
-            inputs.push(Call::invoke("RANDOM", Vec::new(), call.environment)?.expr);
-        }
         let kernel = move |columns: &[ColumnarValue], rows: usize| {
             let columns: Vec<_> = columns.iter().map(|column| column.to_array(rows)).try_collect()?;
             run(&body, std::array::from_fn(|index| &columns[index]), &columns[captured.clone()])
         };
-        Ok(Typed::new(Kernel::untyped(name, ValueType::from(returns).arrow(), inputs, kernel), returns))
+        let held_as = ValueType::from(returns).arrow();
+        // Nothing that reads the plan can see into the body, so the call varies if the body does.
+        let expr = match self.body.expr.is_volatile() {
+            true => Kernel::untyped_volatile(name, held_as, inputs, kernel),
+            false => Kernel::untyped(name, held_as, inputs, kernel),
+        };
+        Ok(Typed::new(expr, returns))
     }
 
     fn compile(&self) -> Result<Body> {
