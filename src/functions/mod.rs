@@ -13,6 +13,7 @@
 
 pub mod aggregate;
 mod bitwise;
+mod by_name;
 mod call;
 pub mod collation;
 mod conditional;

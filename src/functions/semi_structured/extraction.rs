@@ -3,8 +3,7 @@
 //! The binder makes a call for each step and one for the cast, so that GROUP BY can match any part of the chain.
 //! When the plan is optimized, each call takes over the steps of the one beneath it.
 
-use std::fmt::{self, Debug};
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -17,6 +16,7 @@ use datafusion::logical_expr::{
 
 use super::parts::PartsBuilder;
 use super::path::Step;
+use crate::functions::by_name::known_by_name;
 use crate::functions::{Kernel, Typed};
 use crate::types::variant::Decoded;
 use crate::types::{ColumnBuilder, ColumnReader, Result, SqlType, Value, ValueType, VariantRef};
@@ -125,22 +125,4 @@ impl ScalarUDFImpl for Extraction {
     }
 }
 
-impl Debug for Extraction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
-impl PartialEq for Extraction {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for Extraction {}
-
-impl Hash for Extraction {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
-}
+known_by_name!(Extraction);

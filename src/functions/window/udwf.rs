@@ -1,7 +1,6 @@
 //! Turns an evaluator of one partition into a DataFusion window function.
 
 use std::fmt::{self, Debug};
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -10,6 +9,7 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
 use datafusion::logical_expr::{PartitionEvaluator, Signature, Volatility, WindowUDF, WindowUDFImpl};
 
+use crate::functions::by_name::known_by_name;
 use crate::functions::{Call, Kernel};
 use crate::types::{Result, ValueType};
 
@@ -88,22 +88,4 @@ impl WindowUDFImpl for Udwf {
     }
 }
 
-impl Debug for Udwf {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
-impl PartialEq for Udwf {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for Udwf {}
-
-impl Hash for Udwf {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
-}
+known_by_name!(Udwf);

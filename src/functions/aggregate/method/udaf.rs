@@ -1,7 +1,6 @@
 //! Presents a [`Method`] to DataFusion, as each of the three kinds of accumulator that it asks for.
 
 use std::fmt::{self, Debug};
-use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,6 +16,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 
 use super::{Frame, Groups, Method};
+use crate::functions::by_name::known_by_name;
 use crate::functions::{Call, Typed};
 use crate::types::{ColumnBuilder, Error, Value, ValueType};
 
@@ -92,25 +92,7 @@ impl AggregateUDFImpl for Udaf {
     }
 }
 
-impl PartialEq for Udaf {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for Udaf {}
-
-impl Hash for Udaf {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
-}
-
-impl Debug for Udaf {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
+known_by_name!(Udaf);
 
 fn to_scalar(value: Value, value_type: ValueType) -> Result<ScalarValue> {
     ScalarValue::try_from_array(&ColumnBuilder::collect(value_type, [value])?, 0)
