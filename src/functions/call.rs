@@ -39,6 +39,28 @@ pub struct Window {
     pub frame: Option<WindowFrame>,
 }
 
+impl Window {
+    /// `fun(args)` over these partitions and in this order. The caller settles the frame, whose default varies.
+    pub(super) fn apply(
+        &self,
+        fun: WindowFunctionDefinition,
+        args: Vec<Expr>,
+        frame: WindowFrame,
+        distinct: bool,
+    ) -> Expr {
+        let params = WindowFunctionParams {
+            args,
+            partition_by: self.partition_by.clone(),
+            order_by: self.order_by.clone(),
+            window_frame: frame,
+            filter: None,
+            null_treatment: None,
+            distinct,
+        };
+        WindowFunction { fun, params }.into()
+    }
+}
+
 /// What was written around the arguments.
 #[derive(Debug, Clone, Default)]
 pub struct Modifiers {
@@ -62,6 +84,12 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub fn new(name: &'a str, args: Vec<Typed>, environment: &'a Environment) -> Self {
         Self { name, args, modifiers: Modifiers::default(), environment, kernels_made: Cell::new(0) }
+    }
+
+    /// The same call, with an OVER clause.
+    pub fn over(mut self, window: Window) -> Self {
+        self.modifiers.over = Some(window);
+        self
     }
 
     /// Calls another built-in function, for builders that are written in terms of it.
@@ -200,19 +228,11 @@ impl<'a> Call<'a> {
 
     /// Applies an aggregate: over the group, or over the window if the call has OVER.
     pub fn aggregate(&self, function: Arc<AggregateUDF>, args: Vec<Expr>, distinct: bool) -> Expr {
-        let Some(over) = self.modifiers.over.clone() else {
+        let Some(over) = &self.modifiers.over else {
             return Expr::AggregateFunction(AggregateFunction::new_udf(function, args, distinct, None, vec![], None));
         };
-        let window_frame = over.frame.unwrap_or_else(|| WindowFrame::new((!over.order_by.is_empty()).then_some(false)));
-        let params = WindowFunctionParams {
-            args,
-            partition_by: over.partition_by,
-            order_by: over.order_by,
-            window_frame,
-            filter: None,
-            null_treatment: None,
-            distinct,
-        };
-        WindowFunction { fun: WindowFunctionDefinition::AggregateUDF(function), params }.into()
+        let implied = || WindowFrame::new((!over.order_by.is_empty()).then_some(false));
+        let frame = over.frame.clone().unwrap_or_else(implied);
+        over.apply(WindowFunctionDefinition::AggregateUDF(function), args, frame, distinct)
     }
 }

@@ -97,9 +97,8 @@ impl Binder<'_> {
             Sort::new(column(&compared[0].1), matches!(operator, Operator::Gt | Operator::GtEq), true),
             Sort::new(column(&is_left), matches!(operator, Operator::GtEq | Operator::LtEq), true),
         ];
-        let mut count = Call::new("COUNT_IF", vec![Typed::condition(!column(&is_left))], self.environment);
-        count.modifiers.over =
-            Some(Window { partition_by: partition_by.clone(), order_by, frame: Some(WindowFrame::new(Some(true))) });
+        let so_far = Window { partition_by: partition_by.clone(), order_by, frame: Some(WindowFrame::new(Some(true))) };
+        let count = Call::new("COUNT_IF", vec![Typed::condition(!column(&is_left))], self.environment).over(so_far);
         let mut runs = count.build()?.expr;
         let rows = plan::extend(self.hoist(rows, &mut [&mut runs])?, [runs.alias(&run)])?;
 

@@ -9,7 +9,6 @@ mod udwf;
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
 use datafusion::logical_expr::{Expr, WindowFrame, WindowFunctionDefinition, WindowUDF};
 
 use super::{Call, Function};
@@ -29,26 +28,17 @@ enum Reach {
 
 /// Applies `function` over the call's window, which must be ordered.
 fn over(call: &Call, function: Arc<WindowUDF>, args: Vec<Expr>, reach: Reach) -> Result<Expr> {
-    let Some(over) = call.modifiers.over.clone().filter(|over| !over.order_by.is_empty()) else {
+    let Some(over) = call.modifiers.over.as_ref().filter(|over| !over.order_by.is_empty()) else {
         let text = format!("Window function type [{}] requires ORDER BY in window specification.", call.name);
         return Err(Error::semantic(text));
     };
-    let window_frame = match reach {
+    let frame = match reach {
         Reach::Partition if over.frame.as_ref().is_some_and(|frame| !frame.start_bound.is_unbounded()) => {
             return Err(Error::unsupported(format!("{} over a frame whose start moves", call.name)));
         }
         // A frame that ends at the current row lets DataFusion stream the partition.
         Reach::Partition => WindowFrame::new(Some(true)),
-        Reach::Frame => over.frame.unwrap_or_else(|| WindowFrame::new(None)),
+        Reach::Frame => over.frame.clone().unwrap_or_else(|| WindowFrame::new(None)),
     };
-    let params = WindowFunctionParams {
-        args,
-        partition_by: over.partition_by,
-        order_by: over.order_by,
-        window_frame,
-        filter: None,
-        null_treatment: None,
-        distinct: false,
-    };
-    Ok(WindowFunction { fun: WindowFunctionDefinition::WindowUDF(function), params }.into())
+    Ok(over.apply(WindowFunctionDefinition::WindowUDF(function), args, frame, false))
 }

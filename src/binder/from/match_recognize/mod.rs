@@ -35,8 +35,8 @@ impl Binder<'_> {
         let matching = Matching { binder: self, names, symbols: &symbols, partition: window(&keys, &order)? };
 
         let Relation { plan, scope: found } = {
-            let mut call = Call::new("MATCH_RECOGNIZE", matching.fits(&definitions)?, self.environment);
-            call.modifiers.over = Some(matching.partition.clone());
+            let fits = matching.fits(&definitions)?;
+            let call = Call::new("MATCH_RECOGNIZE", fits, self.environment).over(matching.partition.clone());
             // A measure that looks past its match must see each row once, so it goes before the search.
             let mut ahead = matching.looking_ahead(&measures)?;
             let input =

@@ -208,9 +208,7 @@ impl Matching<'_> {
         over: Window,
     ) -> Result<Typed> {
         let position = self.binder.only_where(is_taken(matched, symbol), matched.position.clone())?;
-        let mut call = Call::new(function, vec![value, position], self.binder.environment);
-        call.modifiers.over = Some(over);
-        call.build()
+        Call::new(function, vec![value, position], self.binder.environment).over(over).build()
     }
 
     /// A call's arguments, and the symbol that qualifies their columns. `*` stands for none.
@@ -276,9 +274,7 @@ impl Matching<'_> {
             && syntax.null_treatment.is_none()
             && syntax.parameters == ast::FunctionArguments::None;
         refuse(&[(!is_plain, "DISTINCT, WITHIN GROUP or IGNORE NULLS in MATCH_RECOGNIZE")])?;
-        let mut call = Call::new(name, args, self.binder.environment);
-        call.modifiers.over = Some(over);
-        call.build()
+        Call::new(name, args, self.binder.environment).over(over).build()
     }
 }
 
