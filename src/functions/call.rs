@@ -119,6 +119,11 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// Whether this is the TRY_ form of a function, which gives NULL for a value that the plain one fails on.
+    pub fn is_try(&self) -> bool {
+        self.name.starts_with("TRY_")
+    }
+
     pub fn has(&self, index: usize) -> bool {
         index < self.args.len()
     }
@@ -174,6 +179,10 @@ impl<'a> Call<'a> {
 
     pub fn boolean(&self, index: usize) -> Result<Typed> {
         self.coerced(index, SqlType::Boolean)
+    }
+
+    pub fn boolean_or(&self, index: usize, default: bool) -> Result<Typed> {
+        if self.has(index) { self.boolean(index) } else { Ok(Typed::boolean(default)) }
     }
 
     /// The argument as `target`, which must be known while binding.

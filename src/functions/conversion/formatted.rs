@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::is_try;
 use crate::functions::core::cast::try_cast;
 use crate::functions::{Call, Row, Typed};
 use crate::types::convert::{BinaryFormat, convert, read_temporal};
@@ -35,7 +34,7 @@ pub(super) fn print(call: &Call) -> Result<Typed> {
 
 /// The first argument read as `target` in the format of the second.
 pub(super) fn read(call: &Call, target: SqlType) -> Result<Typed> {
-    if is_try(call) {
+    if call.is_try() {
         // TRY_ functions take the same types with a format as without.
         try_cast(call.arg(0)?, target, call.settings())?;
     }
@@ -73,7 +72,7 @@ fn with_format<Parsed: 'static>(
     parse: fn(&str) -> Result<Parsed>,
     body: impl Fn(&Parsed, Row, &Settings) -> Result<Value<'static>> + Send + Sync + 'static,
 ) -> Result<Typed> {
-    let (settings, is_try) = (Arc::clone(call.settings()), is_try(call));
+    let (settings, is_try) = (Arc::clone(call.settings()), call.is_try());
     call.kernel(returns, [value, call.text(1)?]).map_with(move |latest: &mut Option<(String, Parsed)>, row| {
         let model = row.text(1);
         let (_, format) = match latest {

@@ -38,16 +38,11 @@ pub(super) const FUNCTIONS: &[&[Function]] = &[&[
     Function::scalar(&["TRY_TO_UUID"], 1..=1, to_uuid),
 ]];
 
-/// Whether a value that does not convert gives NULL rather than an error.
-fn is_try(call: &Call) -> bool {
-    call.name.starts_with("TRY_")
-}
-
 /// The first argument as `target`, read in the format of the second if `has_format`.
 fn convert(call: &Call, target: SqlType, has_format: bool) -> Result<Typed> {
     if has_format {
         formatted::read(call, target)
-    } else if is_try(call) {
+    } else if call.is_try() {
         try_cast(call.arg(0)?, target, call.settings())
     } else {
         cast(call.arg(0)?, target, call.settings())
@@ -99,7 +94,7 @@ fn to_timestamp(call: &Call) -> Result<Typed> {
     };
     let value = call.arg(0)?;
     let has_scale = call.args.get(1).map(|second| second.sql().is_numeric());
-    if is_try(call) || !has_scale.unwrap_or(value.sql().is_number()) {
+    if call.is_try() || !has_scale.unwrap_or(value.sql().is_number()) {
         return convert(call, SqlType::timestamp(kind), call.has(1));
     }
     let count = if value.sql().is_number() { value } else { call.integer(0)? };
@@ -111,7 +106,7 @@ fn to_timestamp(call: &Call) -> Result<Typed> {
 
 /// There is no UUID type, so the result is the UUID's text in lower case.
 fn to_uuid(call: &Call) -> Result<Typed> {
-    let is_try = is_try(call);
+    let is_try = call.is_try();
     call.kernel(SqlType::Varchar { length: 36 }, [call.text(0)?]).map(move |row| {
         match row.text(0).parse::<uuid::fmt::Hyphenated>() {
             Ok(uuid) => Ok(uuid.to_string().into()),

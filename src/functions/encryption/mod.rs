@@ -78,7 +78,7 @@ fn encrypt(call: &Call) -> Result<Typed> {
 
 fn decrypt(call: &Call) -> Result<Typed> {
     let kernel = call.kernel(SqlType::BYTES, passphrase_arguments(call, binary_or_null(call, 0)?)?);
-    let is_lenient = call.name.starts_with("TRY_");
+    let is_try = call.is_try();
     let open = |key: &mut DerivedKey, row: Row| {
         let Some(method) = method_of(row)? else { return Ok(Value::Null) };
         let (iv, rest) = row.bytes(0).split_at_checked(method.iv_bytes()).ok_or_else(decryption_failed)?;
@@ -88,7 +88,7 @@ fn decrypt(call: &Call) -> Result<Typed> {
     };
     kernel
         .with_nulls()
-        .map_with(move |key, row| open(key, row).or_else(|error| if is_lenient { Ok(Value::Null) } else { Err(error) }))
+        .map_with(move |key, row| open(key, row).or_else(|error| if is_try { Ok(Value::Null) } else { Err(error) }))
 }
 
 fn encrypt_raw(call: &Call) -> Result<Typed> {
@@ -103,7 +103,7 @@ fn encrypt_raw(call: &Call) -> Result<Typed> {
 }
 
 fn decrypt_raw(call: &Call) -> Result<Typed> {
-    let is_lenient = call.name.starts_with("TRY_");
+    let is_try = call.is_try();
     let open = |row: Row| {
         let Some(method) = method_of(row)? else { return Ok(Value::Null) };
         let cipher =
@@ -112,5 +112,5 @@ fn decrypt_raw(call: &Call) -> Result<Typed> {
     };
     call.kernel(SqlType::BYTES, raw_arguments(call)?)
         .with_nulls()
-        .map(move |row| open(row).or_else(|error| if is_lenient { Ok(Value::Null) } else { Err(error) }))
+        .map(move |row| open(row).or_else(|error| if is_try { Ok(Value::Null) } else { Err(error) }))
 }

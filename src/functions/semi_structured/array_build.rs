@@ -4,6 +4,7 @@ use std::iter::{once, repeat_n};
 
 use itertools::Itertools;
 
+use crate::functions::string::sequence::at_least_zero;
 use crate::functions::{Accepts, Call, Function, MANY, Row, Star, Typed};
 use crate::types::convert::convert;
 use crate::types::number::Decimal;
@@ -70,10 +71,6 @@ pub(super) fn is_either_null(element: VariantRef) -> bool {
 /// A position that counts from the back if it is negative. The result may still lie outside the array.
 fn from_front(position: i64, length: usize) -> i64 {
     if position < 0 { position + length as i64 } else { position }
-}
-
-fn at_least_zero(count: i64) -> usize {
-    usize::try_from(count).unwrap_or(0)
 }
 
 fn construct(call: &Call, keeps_nulls: bool) -> Result<Typed> {

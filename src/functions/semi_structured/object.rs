@@ -18,7 +18,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::scalar(&["OBJECT_CONSTRUCT_KEEP_NULL"], 0..=MANY, |call| construct(call, true))
         .accepting(&[Accepts::Star(Star::Pairs)]),
     Function::scalar(&["OBJECT_INSERT"], 3..=4, |call| {
-        let updates = if call.has(3) { call.boolean(3)? } else { Typed::boolean(false) };
+        let updates = call.boolean_or(3, false)?;
         call.kernel(SqlType::Object, [call.object(0)?, call.text(1)?, call.arg(2)?, updates]).with_nulls().map(insert)
     }),
     Function::scalar(&["OBJECT_DELETE"], 2..=MANY, |call| select_fields(call, false)),

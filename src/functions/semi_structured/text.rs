@@ -47,6 +47,6 @@ fn read_json(call: &Call, returns: SqlType, outcome: Outcome<JsonError>) -> Resu
 }
 
 fn read_xml(call: &Call, returns: SqlType, outcome: Outcome<XmlError>) -> Result<Typed> {
-    let keeps_text = if call.has(1) { call.boolean(1)? } else { Typed::boolean(false) };
+    let keeps_text = call.boolean_or(1, false)?;
     call.kernel(returns, [call.text(0)?, keeps_text]).map(move |row| outcome(parse_xml(row.text(0), !row.boolean(1))))
 }

@@ -1,4 +1,4 @@
-//! PARSE_URL and PARSE_IP.
+//! PARSE_URL and PARSE_IP. With the last argument, `permissive`, a failure is returned as an object and not raised.
 
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -13,13 +13,8 @@ pub(super) const FUNCTIONS: &[Function] =
 
 const INVALID_URL: Code = Code::new(100_139, "22000");
 
-/// The `permissive` argument: whether a failure is returned as an object instead of being raised.
-fn permissive(call: &Call, index: usize) -> Result<Typed> {
-    if call.has(index) { call.boolean(index) } else { Ok(Typed::boolean(false)) }
-}
-
 fn parse_url(call: &Call) -> Result<Typed> {
-    call.kernel(SqlType::Object, [call.text(0)?, permissive(call, 1)?]).map(|row| {
+    call.kernel(SqlType::Object, [call.text(0)?, call.boolean_or(1, false)?]).map(|row| {
         const REASON: &str = "scheme not specified";
         let is_scheme = |scheme: &str| {
             scheme.starts_with(|first: char| first.is_ascii_alphabetic())
@@ -86,7 +81,7 @@ pub(super) fn ip_network(text: &str) -> Option<IpNet> {
 }
 
 fn parse_ip(call: &Call) -> Result<Typed> {
-    call.kernel(SqlType::Object, [call.text(0)?, call.text(1)?, permissive(call, 2)?]).map(|row| {
+    call.kernel(SqlType::Object, [call.text(0)?, call.text(1)?, call.boolean_or(2, false)?]).map(|row| {
         let (text, kind) = (row.text(0), row.text(1).to_ascii_lowercase());
         if kind != "inet" && kind != "cidr" {
             return Err(Error::bad_data(format!(

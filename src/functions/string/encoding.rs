@@ -84,10 +84,10 @@ fn from_hex(row: Row) -> Result<Vec<u8>> {
 }
 
 fn decode(call: &Call, returns: SqlType, bytes: fn(Row) -> Result<Vec<u8>>) -> Result<Typed> {
-    let is_lenient = call.name.starts_with("TRY_");
+    let is_try = call.is_try();
     call.kernel(returns, [call.text(0)?, call.text_or(1, "")?]).map(move |row| {
         match bytes(row).and_then(|bytes| sequence::from_bytes(bytes, returns)) {
-            Err(_) if is_lenient => Ok(Value::Null),
+            Err(_) if is_try => Ok(Value::Null),
             decoded => decoded,
         }
     })
