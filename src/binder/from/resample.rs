@@ -10,7 +10,7 @@ use crate::binder::shared::{Variation, repeatable};
 use crate::binder::{Binder, plan};
 use crate::functions::core::arithmetic::Arithmetic;
 use crate::functions::core::cast::cast;
-use crate::functions::core::compare::comparable_keys;
+use crate::functions::core::compare::comparable_pair;
 use crate::functions::table::flatten;
 use crate::functions::{Call, Typed};
 use crate::syntax::table_clause::{Resample, ResampleMetadata};
@@ -119,10 +119,10 @@ impl Binder<'_> {
     fn missing_slices(&self, source: &Relation, known: &[Typed], width: &Width) -> Result<Relation> {
         let Relation { plan, scope } = self.all_slices(source, known, width)?;
         let (mut slice, mut row) = (Vec::new(), Vec::new());
-        for pair in scope.values().into_iter().zip(known.iter().cloned()) {
-            let mut keys = comparable_keys(vec![pair.0, pair.1], self.settings())?;
-            row.extend(keys.pop());
-            slice.extend(keys.pop());
+        for (generated, given) in scope.values().into_iter().zip(known.iter().cloned()) {
+            let (generated, given) = comparable_pair(generated, given, self.settings())?;
+            slice.push(generated);
+            row.push(given);
         }
         Ok(Relation {
             plan: plan::join(plan, JoinType::LeftAnti, source.plan.clone(), [plan::same_row(slice, row)])?,

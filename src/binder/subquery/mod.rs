@@ -25,7 +25,7 @@ use super::expr::if_else;
 use super::plan::{self, column};
 use super::scope::{Names, Relation};
 use super::shared::{Variation, repeatable};
-use crate::functions::core::compare::comparable_keys;
+use crate::functions::core::compare::comparable_pair;
 use crate::functions::{Kernel, Typed};
 use crate::types::{Code, Error, Result, SqlType};
 
@@ -135,10 +135,10 @@ impl Binder<'_> {
             )));
         }
         let (mut outer, mut inner) = (Vec::new(), Vec::new());
-        for pair in left.into_iter().zip(scope.values()) {
-            let mut keys = comparable_keys(vec![pair.0, pair.1], self.settings())?;
-            inner.extend(keys.pop().map(|key| key.alias(self.context.fresh_name())));
-            outer.extend(keys.pop());
+        for (operand, candidate) in left.into_iter().zip(scope.values()) {
+            let (operand, candidate) = comparable_pair(operand, candidate, self.settings())?;
+            outer.push(operand);
+            inner.push(candidate.alias(self.context.fresh_name()));
         }
         let subquery = carrying(plan::project(plan, inner)?);
         let comparison =

@@ -36,7 +36,7 @@ pub fn key(value: Typed) -> Result<Typed> {
 }
 
 /// Keys for values that are compared with each other, all of one Arrow type.
-pub fn comparable_keys(values: Vec<Typed>, settings: &Arc<Settings>) -> Result<Vec<Expr>> {
+fn comparable_keys(values: Vec<Typed>, settings: &Arc<Settings>) -> Result<Vec<Expr>> {
     let common = common_type_of(&values)?;
     // Beside NUMBER(38,0), a fraction leaves no common type that holds both, yet the comparison must not fail.
     let overflows = |value: &Typed| {
@@ -47,6 +47,13 @@ pub fn comparable_keys(values: Vec<Typed>, settings: &Arc<Settings>) -> Result<V
         return values.into_iter().map(|value| oversized_key(value, common, settings)).collect();
     }
     unify_as(values, common, settings)?.into_iter().map(|value| Ok(key(value)?.expr)).collect()
+}
+
+/// The same for two values.
+pub fn comparable_pair(left: Typed, right: Typed, settings: &Arc<Settings>) -> Result<(Expr, Expr)> {
+    let mut keys = comparable_keys(vec![left, right], settings)?;
+    let right = keys.swap_remove(1);
+    Ok((keys.swap_remove(0), right))
 }
 
 /// The digits at the common scale in 256 bits, as bytes that sort like the number.
@@ -63,9 +70,8 @@ fn oversized_key(value: Typed, common: SqlType, settings: &Arc<Settings>) -> Res
 
 /// `left operator right`, for the six comparisons and IS [NOT] DISTINCT FROM.
 pub fn compare(left: Typed, operator: Operator, right: Typed, settings: &Arc<Settings>) -> Result<Typed> {
-    let mut keys = comparable_keys(vec![left, right], settings)?;
-    let right = keys.swap_remove(1);
-    Ok(Typed::condition(binary_expr(keys.swap_remove(0), operator, right)))
+    let (left, right) = comparable_pair(left, right, settings)?;
+    Ok(Typed::condition(binary_expr(left, operator, right)))
 }
 
 /// `value IN (candidates)`.
