@@ -3,6 +3,7 @@
 mod asof;
 mod file_streams;
 mod files;
+mod generator;
 mod join;
 mod match_recognize;
 mod outer_join_marks;

@@ -1,26 +1,21 @@
-//! Table functions: FLATTEN and its kin, GENERATOR, the system's and users' own.
+//! Table functions: FLATTEN and its kin, the system's and users' own.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use arrow::array::{AsArray, Int64Array, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::catalog::streaming::StreamingTable;
+use arrow::array::{AsArray, Int64Array};
 use datafusion::common::{Column, NullHandling, UnnestOptions};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{JoinType, LogicalPlan};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, JoinConstraint, TableAlias, TableFactor};
 
+use super::generator::generator;
+use crate::binder::Binder;
 use crate::binder::expr::{by_position, has_aggregate, has_window};
 use crate::binder::plan::{self, column};
 use crate::binder::scope::{Names, Relation, Scope, ScopeColumn};
-use crate::binder::{Binder, refuse};
 use crate::catalog::{INFORMATION_SCHEMA, ObjectKind};
 use crate::functions::table::{COUNTER, Expansion, TABLE_FUNCTIONS, TableFunction};
 use crate::functions::{Call, Kernel, Typed};
-use crate::types::limits::BATCH_ROWS;
 use crate::types::{Code, Error, ObjectName, Result, SqlType};
 
 /// The volatile function that numbers the input rows of FLATTEN.
@@ -211,7 +206,7 @@ impl Binder<'_> {
             _ if is_system && name.name == "RESULT_SCAN" => {
                 self.provided("RESULT", self.context.host.earlier_result(&call(&["QUERY_ID"])?)?)
             }
-            _ if *name == ObjectName::bare("GENERATOR") => self.generator(&call(&["ROWCOUNT", "TIMELIMIT"])?),
+            _ if *name == ObjectName::bare("GENERATOR") => generator(&call(&["ROWCOUNT", "TIMELIMIT"])?),
             _ if self.resolver("CALL").on_search_path(ObjectKind::Procedure, name).is_ok_and(|it| !it.is_empty()) => {
                 Err(Error::unsupported("a procedure in FROM").with_hint("Write CALL p() ->> SELECT ... FROM $1."))
             }
@@ -222,41 +217,5 @@ impl Binder<'_> {
                     .suggesting(similar))
             }
         }
-    }
-
-    fn generator(&self, call: &Call) -> Result<Relation> {
-        refuse(&[(call.constant_integer(1)?.is_some(), "GENERATOR with TIMELIMIT")])?;
-        let count = call.constant_integer(0)?.unwrap_or(0);
-        let rows = usize::try_from(count).map_err(|_| {
-            Error::compilation(Code::INVALID_VALUE, format!("invalid value [{count}] for parameter 'ROWCOUNT'"))
-        })?;
-        let schema = Arc::new(Schema::empty());
-        let table = StreamingTable::try_new(Arc::clone(&schema), vec![Arc::new(EmptyRows { schema, rows })])?;
-        Ok(Relation { plan: plan::scan("GENERATOR", table)?, scope: Scope::default() })
-    }
-}
-
-/// Rows without columns.
-#[derive(Debug)]
-struct EmptyRows {
-    schema: SchemaRef,
-    rows: usize,
-}
-
-impl PartitionStream for EmptyRows {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let (schema, rows) = (Arc::clone(&self.schema), self.rows);
-        let batches = (0..rows).step_by(BATCH_ROWS).map(move |start| {
-            let options = RecordBatchOptions::new().with_row_count(Some(BATCH_ROWS.min(rows - start)));
-            RecordBatch::try_new_with_options(Arc::clone(&schema), Vec::new(), &options)
-        });
-        Box::pin(RecordBatchStreamAdapter::new(
-            Arc::clone(&self.schema),
-            futures::stream::iter(batches.map(|batch| Ok(batch?))),
-        ))
     }
 }
