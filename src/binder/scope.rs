@@ -62,7 +62,7 @@ impl ScopeColumn {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Scope {
     pub columns: Vec<ScopeColumn>,
-    /// Syntax whose value a clause has already put in a column: SYS_CONNECT_BY_PATH, CONNECT_BY_ROOT, PRIOR.
+    /// Syntax that is bound already: the operators of CONNECT BY and MATCH_RECOGNIZE, and a script's variables.
     pub computed: Vec<(ast::Expr, Typed)>,
 }
 

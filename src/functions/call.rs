@@ -220,8 +220,8 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// Text that differs whenever this builder could behave differently: the name, the arguments' types and
-    /// every constant. DataFusion merges functions that compare equal, and cannot see what a closure captured.
+    /// Text that, with the call's name, covers what a builder's closure can capture: the arguments' types, collations
+    /// and constants, and the modifiers but for OVER. It also counts its uses, to tell one builder's closures apart.
     pub fn identity(&self) -> String {
         let ordinal = self.kernels_made.replace(self.kernels_made.get() + 1);
         let Modifiers { distinct, within_group, ignore_nulls, from_last, over: _ } = &self.modifiers;

@@ -74,7 +74,7 @@ impl Binder<'_> {
         Ok(self.context.snapshot.catalog.registry_of(owner).ok_or_else(|| no_directory(owner))?)
     }
 
-    /// The same rows, each followed by its segment and its position, for a refresh to compare and delete.
+    /// A registry's rows, each followed by its segment and its position, for a refresh to compare and delete.
     pub fn registered_files(&self, registry: &Object) -> Result<BoundQuery> {
         let mut scanned = self.scan(registry, self.context.snapshot.table(registry.id).parts())?;
         let place = [scanned.segment, scanned.position].map(|it| ScopeColumn::new("", Typed::new(it, ValueType::I64)));

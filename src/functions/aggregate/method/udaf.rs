@@ -20,7 +20,7 @@ use crate::functions::by_name::known_by_name;
 use crate::functions::{Call, Typed};
 use crate::types::{ColumnBuilder, Error, Value, ValueType};
 
-/// Aggregates `args` by `method`. DataFusion takes aggregates of the same `name` to be the same function.
+/// Aggregates `args` by `method`. `name` must cover all that `method` captures.
 pub(super) fn apply(
     call: &Call,
     name: String,
