@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::container::Place;
+use super::place::Place;
 use super::{Altered, Blank, already_exists, as_found, declaration, find, get, parent_for, rival, tag};
 use crate::catalog::Object;
 use crate::engine::{Execution, Outcome, access};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Blank, already_exists, alter, clone, container, declaration, parent_for, rival, tag, undrop};
+use super::{Blank, already_exists, alter, clone, declaration, parent_for, place, rival, tag, undrop};
 use crate::catalog::{Definition, Object, ObjectKind};
 use crate::engine::{Execution, Outcome, access, new_object};
 use crate::storage::Change;
@@ -56,7 +56,7 @@ pub(super) async fn run(execution: &mut Execution, source: &Source, create: &Cre
         draft.apply(Change::Put(Arc::clone(&object))).map(|()| object)
     });
     match created.await {
-        Ok(object) => container::make_current(execution, &object),
+        Ok(object) => place::make_current(execution, &object),
         Err(error) if create.on_conflict == OnConflict::Keep && error.code() == already_exists(target).code() => {
             return kept();
         }

@@ -1,6 +1,6 @@
 //! DROP.
 
-use super::container::Place;
+use super::place::Place;
 use super::{as_found, declaration, find, get, undrop};
 use crate::engine::{Execution, Outcome, access};
 use crate::syntax::ddl::Drop;

@@ -25,6 +25,7 @@ pub(super) mod listing;
 mod materialized;
 mod parameters;
 mod pipe;
+mod place;
 pub(super) mod procedure;
 mod script;
 mod secret;
