@@ -1,6 +1,8 @@
 //! Functions and views that read or act on the server itself. Each is one entry in a table here.
 
+mod abort_transaction;
 mod clock;
+mod compact;
 mod copy_history;
 mod diagnosis;
 mod get_ddl;
@@ -12,7 +14,6 @@ mod refresh_history;
 mod rejected_rows;
 pub(super) mod result_scan;
 mod safekeeping;
-mod storage;
 pub(super) mod stream_has_data;
 mod tags;
 mod tasks;
@@ -69,7 +70,7 @@ const FUNCTIONS: &[(&str, SystemFunction)] = &[
     ("SYSTEM$GET_TAG", SystemFunction::Read(tags::get_tag)),
     ("SYSTEM$GET_TAG_ALLOWED_VALUES", SystemFunction::Read(tags::allowed_values)),
     ("GET_DDL", SystemFunction::Read(get_ddl::get_ddl)),
-    ("SYSTEM$ABORT_TRANSACTION", SystemFunction::Act(storage::abort_transaction)),
+    ("SYSTEM$ABORT_TRANSACTION", SystemFunction::Act(abort_transaction::abort_transaction)),
     ("SYSTEM$CANCEL_ALL_QUERIES", SystemFunction::Act(running::cancel_all_queries)),
     ("SYSTEM$CANCEL_QUERY", SystemFunction::Act(running::cancel_query)),
     ("SYSTEM$PIPE_FORCE_RESUME", SystemFunction::Act(pipes::force_resume)),
@@ -87,7 +88,7 @@ const FUNCTIONS: &[(&str, SystemFunction)] = &[
     ("SYSTEM$WAIT", SystemFunction::Act(clock::wait)),
     ("THAW$ADVANCE_CLOCK", SystemFunction::Act(clock::advance)),
     ("THAW$BACKUP", SystemFunction::Act(safekeeping::back_up)),
-    ("THAW$COMPACT", SystemFunction::Act(storage::compact)),
+    ("THAW$COMPACT", SystemFunction::Act(compact::compact)),
     ("THAW$DETECT_FORMAT", SystemFunction::Act(super::load::detect_format)),
     ("THAW$SETTLE", SystemFunction::Act(clock::settle)),
     ("THAW$VERIFY", SystemFunction::Act(safekeeping::verify)),

@@ -1,4 +1,4 @@
-//! THAW$COMPACT and SYSTEM$ABORT_TRANSACTION.
+//! THAW$COMPACT.
 
 use std::sync::Arc;
 
@@ -29,20 +29,6 @@ pub(super) fn compact(execution: &Execution, call: &Call) -> Result<Action> {
                 format!("Table '{name}' was not compacted, because an open transaction holds its lock."),
             )),
         }
-    };
-    Ok(action.boxed())
-}
-
-pub(super) fn abort_transaction(execution: &Execution, call: &Call) -> Result<Action> {
-    call.expect_arity(1..=1)?;
-    let id = call.constant_integer(0)?.unwrap_or_default();
-    let user = (!execution.rights().is_administrator()).then(|| execution.environment().user.clone());
-    let engine = Arc::clone(&execution.engine);
-    let action = async move {
-        Ok(match engine.locks.abort(id.cast_unsigned(), user.as_deref()) {
-            true => format!("Aborted transaction id: {id}"),
-            false => format!("Could not abort transaction with id: {id}"),
-        })
     };
     Ok(action.boxed())
 }
