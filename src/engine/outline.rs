@@ -101,8 +101,7 @@ impl Execution {
             columns = self.bound_columns(object);
         }
         let view = object.as_view().map(|view| (&view.query, view.secure));
-        let routine = object.as_function().or_else(|| object.as_procedure().map(|procedure| &procedure.routine));
-        let text = view.or_else(|| routine.map(|function| (&function.body, function.secure)));
+        let text = view.or_else(|| object.as_routine().map(|function| (&function.body, function.secure)));
         let held = PRIVILEGES.iter().filter(|(_, own)| detail.privileges && self.rights().has(object, own));
         Outlined {
             object: Arc::clone(object),

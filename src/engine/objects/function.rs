@@ -6,25 +6,22 @@ use async_trait::async_trait;
 use itertools::Itertools;
 
 use super::listing::{CREATED_ON, Entry, Field, NAME, SCHEMA_NAME, database, flag, number, text};
+use super::routine::{
+    check_overloads, check_parameters, has_hint, property_rows, required_types, result_type, signature,
+};
 use super::{Altered, Blank, Kind, Script, columns, show, wrong_kind};
-use crate::catalog::{Definition, Namespace, Object, ObjectId, Parameter, Returns, SqlFunction};
+use crate::catalog::{Definition, Object, ObjectId, Parameter, Returns, SqlFunction};
 use crate::engine::Execution;
 use crate::functions::{CATEGORIES, Function, FunctionKind, MANY};
 use crate::storage::Snapshot;
+use crate::syntax::Source;
 use crate::syntax::ddl::{Action, Body, Create, Show};
 use crate::syntax::options::{OptionSpec, Options};
-use crate::syntax::{Source, spell};
-use crate::types::{Code, Error, Result, ResultColumn, Rows, SqlType, Value, quote_literal};
-
-const AMBIGUOUS_OVERLOAD: Code = Code::new(949, "42723");
+use crate::types::{Error, Result, Rows, SqlType, Value, quote_literal};
 
 /// A cell that is worked out from the entry's function.
 pub fn cell<'a, T: Into<Value<'a>>>(entry: &Entry<'a>, read: impl Fn(&'a SqlFunction) -> T) -> Value<'a> {
     entry.object.as_function().map(read).into()
-}
-
-pub fn has_hint(function: &SqlFunction, hint: &str) -> bool {
-    function.hints.iter().any(|own| own == hint)
 }
 
 pub(super) const FIELDS: &[Field] = &[
@@ -75,27 +72,6 @@ fn built_in(column: &str, name: &'static str, function: &Function) -> Value<'sta
     }
 }
 
-pub(super) fn required_types(function: &SqlFunction) -> Vec<&'static str> {
-    let required = function.parameters.iter().filter(|parameter| parameter.default.is_none());
-    required.map(|parameter| parameter.sql.base_name()).collect()
-}
-
-/// `(A NUMBER, B VARCHAR)`, with each type as `spell_type` gives it.
-pub fn signature(function: &SqlFunction, spell_type: fn(&Parameter) -> String) -> String {
-    let parameter = |parameter: &Parameter| format!("{} {}", spell(&parameter.name), spell_type(parameter));
-    format!("({})", function.parameters.iter().map(parameter).join(", "))
-}
-
-pub fn result_type(function: &SqlFunction, spell_type: fn(&SqlType) -> String) -> String {
-    match &function.returns {
-        Returns::Value(sql) => spell_type(sql),
-        Returns::Table(columns) => {
-            let mut columns = columns.iter().map(|(name, sql)| format!("{} {}", spell(name), spell_type(sql)));
-            format!("TABLE ({})", columns.join(", "))
-        }
-    }
-}
-
 /// `AREA(FLOAT, DEFAULT FLOAT) RETURN FLOAT`.
 fn summary(name: &str, function: &SqlFunction) -> String {
     let parameter = |parameter: &Parameter| {
@@ -103,16 +79,6 @@ fn summary(name: &str, function: &SqlFunction) -> String {
     };
     let result = result_type(function, |sql| sql.base_name().to_owned());
     format!("{name}({}) RETURN {result}", function.parameters.iter().map(parameter).join(", "))
-}
-
-pub(super) fn check_parameters(function: &SqlFunction) -> Result<()> {
-    if let Some(name) = function.parameters.iter().map(|parameter| &parameter.name).duplicates().next() {
-        return Err(Error::semantic(format!("Argument '{name}' repeats in the function's signature.")));
-    }
-    if !function.parameters.is_sorted_by_key(|parameter| parameter.default.is_some()) {
-        return Err(Error::semantic("Optional arguments must come after the required ones."));
-    }
-    Ok(())
 }
 
 fn check_signature(function: &SqlFunction) -> Result<()> {
@@ -154,16 +120,8 @@ impl Kind for Functions {
         Ok(Altered::To(object))
     }
 
-    /// Optional parameters do not tell overloads apart.
     fn check_against(&self, snapshot: &Snapshot, object: &Object) -> Result<()> {
-        let required = |object: &Object| object.as_function().map(required_types);
-        let mut overloads = snapshot.catalog.named(object.parent, Namespace::Function, &object.name).into_iter();
-        if overloads.any(|it| it.id != object.id && it.session == object.session && required(it) == required(object)) {
-            let text =
-                format!("Cannot overload FUNCTION '{}' as it would cause ambiguous FUNCTION overloading.", object.name);
-            return Err(Error::compilation(AMBIGUOUS_OVERLOAD, text));
-        }
-        Ok(())
+        check_overloads(&snapshot.catalog, object)
     }
 
     fn show_fields(&self) -> &'static [Field] {
@@ -178,8 +136,7 @@ impl Kind for Functions {
             ("language", "SQL".to_owned()),
             ("body", function.body.clone()),
         ];
-        let columns = ["property", "value"].map(|name| ResultColumn::new(name, SqlType::VARCHAR)).into();
-        Rows::from_values(columns, properties.map(|(property, value)| vec![property.into(), value.into()]))
+        property_rows(properties)
     }
 
     fn needs(&self, execution: &Execution, object: &Arc<Object>) -> Vec<ObjectId> {

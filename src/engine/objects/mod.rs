@@ -27,6 +27,7 @@ mod parameters;
 mod pipe;
 mod place;
 pub(super) mod procedure;
+pub(super) mod routine;
 mod script;
 mod secret;
 pub(super) mod sequence;

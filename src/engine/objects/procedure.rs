@@ -3,18 +3,18 @@
 use async_trait::async_trait;
 use itertools::Itertools;
 
-use super::function::{check_parameters, has_hint, required_types, result_type, signature};
 use super::listing::{CREATED_ON, Entry, Field, NAME, SCHEMA_NAME, database, flag, number, text};
+use super::routine::{
+    check_overloads, check_parameters, has_hint, property_rows, required_types, result_type, signature,
+};
 use super::{Altered, Blank, Kind, Script, columns, wrong_kind};
-use crate::catalog::{Definition, Namespace, Object, Parameter, Returns};
+use crate::catalog::{Definition, Object, Parameter, Returns};
 use crate::engine::Execution;
 use crate::storage::Snapshot;
 use crate::syntax::ddl::{Action, Body, Create, Procedure};
 use crate::syntax::options::{OptionSpec, Options};
 use crate::syntax::{Source, spell};
-use crate::types::{Code, Error, Result, ResultColumn, Rows, SqlType, Value, quote_literal};
-
-const AMBIGUOUS_OVERLOAD: Code = Code::new(949, "42723");
+use crate::types::{Result, Rows, SqlType, Value, quote_literal};
 
 /// A cell that is worked out from the entry's procedure.
 pub fn cell<'a, T: Into<Value<'a>>>(entry: &Entry<'a>, read: impl Fn(&'a Procedure) -> T) -> Value<'a> {
@@ -86,16 +86,8 @@ impl Kind for Procedures {
         Ok(Altered::To(object))
     }
 
-    /// Optional parameters do not tell overloads apart.
     fn check_against(&self, snapshot: &Snapshot, object: &Object) -> Result<()> {
-        let key = |it: &Object| (it.session, it.as_procedure().map(|procedure| required_types(&procedure.routine)));
-        let overloads = snapshot.catalog.named(object.parent, Namespace::Procedure, &object.name);
-        if overloads.into_iter().any(|other| other.id != object.id && key(other) == key(object)) {
-            let name = &object.name;
-            let text = format!("Cannot overload PROCEDURE '{name}' as it would cause ambiguous PROCEDURE overloading.");
-            return Err(Error::compilation(AMBIGUOUS_OVERLOAD, text));
-        }
-        Ok(())
+        check_overloads(&snapshot.catalog, object)
     }
 
     fn show_fields(&self) -> &'static [Field] {
@@ -112,9 +104,7 @@ impl Kind for Procedures {
             ("execute as", rights(procedure).to_owned()),
             ("body", routine.body.clone()),
         ];
-        let columns =
-            vec![ResultColumn::new("property", SqlType::VARCHAR), ResultColumn::new("value", SqlType::VARCHAR)];
-        Rows::from_values(columns, properties.map(|(property, value)| vec![property.into(), value.into()]))
+        property_rows(properties)
     }
 
     fn ddl(&self, script: &Script, object: &Object) -> Result<String> {

@@ -1,12 +1,12 @@
 //! PROCEDURES.
 
 use super::{COMMENT, CREATED, LAST_ALTERED, character_length, numeric, object_rows, owner};
-use crate::catalog::{Object, ObjectKind, Returns};
+use crate::catalog::{Object, ObjectKind};
 use crate::engine::Execution;
 use crate::engine::objects::columns::byte_length;
-use crate::engine::objects::function::{result_type, signature};
-use crate::engine::objects::listing::{Entry, Field, absent, database, name, number, schema, text};
+use crate::engine::objects::listing::{Field, absent, database, name, number, schema, text};
 use crate::engine::objects::procedure::cell;
+use crate::engine::objects::routine::{result_type, scalar_type, signature};
 use crate::types::{Result, Rows, SqlType};
 
 const FIELDS: &[Field] = &[
@@ -16,11 +16,15 @@ const FIELDS: &[Field] = &[
     owner("PROCEDURE_OWNER"),
     text("ARGUMENT_SIGNATURE", |entry| cell(entry, |it| signature(&it.routine, |it| it.sql.base_name().into()))),
     text("DATA_TYPE", |entry| cell(entry, |it| result_type(&it.routine, SqlType::to_string))),
-    number("CHARACTER_MAXIMUM_LENGTH", |entry| returned(entry).and_then(character_length).into()),
-    number("CHARACTER_OCTET_LENGTH", |entry| returned(entry).and_then(byte_length).into()),
-    number("NUMERIC_PRECISION", |entry| returned(entry).and_then(numeric).map(|[precision, ..]| precision).into()),
-    number("NUMERIC_PRECISION_RADIX", |entry| returned(entry).and_then(numeric).map(|[_, radix, _]| radix).into()),
-    number("NUMERIC_SCALE", |entry| returned(entry).and_then(numeric).map(|[.., scale]| scale).into()),
+    number("CHARACTER_MAXIMUM_LENGTH", |entry| scalar_type(entry.object).and_then(character_length).into()),
+    number("CHARACTER_OCTET_LENGTH", |entry| scalar_type(entry.object).and_then(byte_length).into()),
+    number("NUMERIC_PRECISION", |entry| {
+        scalar_type(entry.object).and_then(numeric).map(|[precision, ..]| precision).into()
+    }),
+    number("NUMERIC_PRECISION_RADIX", |entry| {
+        scalar_type(entry.object).and_then(numeric).map(|[_, radix, _]| radix).into()
+    }),
+    number("NUMERIC_SCALE", |entry| scalar_type(entry.object).and_then(numeric).map(|[.., scale]| scale).into()),
     text("PROCEDURE_LANGUAGE", |_| "SQL".into()),
     text("PROCEDURE_DEFINITION", |entry| cell(entry, |it| it.routine.body.as_str())),
     CREATED,
@@ -33,13 +37,6 @@ const FIELDS: &[Field] = &[
     absent("INSTALLED_PACKAGES"),
     absent("ARTIFACT_REPOSITORY"),
 ];
-
-fn returned(entry: &Entry) -> Option<SqlType> {
-    match entry.object.as_procedure()?.routine.returns {
-        Returns::Value(sql) => Some(sql),
-        Returns::Table(_) => None,
-    }
-}
 
 pub fn procedures(execution: &Execution, within: &Object) -> Result<Rows> {
     object_rows(execution, Some(within.id), &[ObjectKind::Procedure], FIELDS)
