@@ -12,7 +12,7 @@ use super::listing::{
     COMMENT, CREATED_ON, DATABASE_NAME, Entry, Field, NAME, OWNER, OWNER_ROLE_TYPE, SCHEMA_NAME, absent, instant, text,
     timestamp,
 };
-use super::{Altered, Blank, Kind, Script, columns, wrong_kind};
+use super::{Altered, Blank, Kind, Script, columns, invalid_property, wrong_kind};
 use crate::catalog::{Definition, ExternalTable, Object, ObjectId, ObjectKind, Partition, Resolver};
 use crate::engine::Execution;
 use crate::engine::load::{format_options, qualify_format};
@@ -25,7 +25,7 @@ use crate::syntax::options::OptionKind::{Any, Boolean, Choice, Text, Unsupported
 use crate::syntax::options::{OptionSpec, OptionValue, Options};
 use crate::syntax::stage::StagePath;
 use crate::syntax::{Source, spell};
-use crate::types::{Code, Error, Result, Rows, Value, quote_literal};
+use crate::types::{Error, Result, Rows, Value, quote_literal};
 
 const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("LOCATION", Any, ""),
@@ -154,10 +154,7 @@ impl Kind for ExternalTables {
             }
         };
         if let Some(name) = names.into_iter().find(|name| !["AUTO_REFRESH", "COMMENT"].contains(&name.as_str())) {
-            return Err(Error::compilation(
-                Code::INVALID_PARAMETER,
-                format!("invalid property '{name}' for 'EXTERNAL TABLE'"),
-            ));
+            return Err(invalid_property(name, "EXTERNAL TABLE"));
         }
         let mut altered = self.alter_options(action, object)?;
         let stage = execution.snapshot.catalog.get(definition(&altered)?.stage);

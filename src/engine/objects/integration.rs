@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use itertools::Itertools;
 
 use super::listing::{CREATED_ON, Entry, Field, NAME, tabulate, text};
-use super::{Altered, Blank, Kind, Script};
+use super::{Altered, Blank, Kind, Script, invalid_property};
 use crate::catalog::{Definition, Object, ObjectKind};
 use crate::engine::Execution;
 use crate::engine::stages::integration::{fence, is_enabled};
@@ -204,10 +204,7 @@ impl Kind for Integrations {
         let mut altered = self.alter_options(action, object.clone())?;
         if let Some(spec) = DECIDING.iter().find(|spec| altered.options.get(spec.name) != object.options.get(spec.name))
         {
-            return Err(Error::compilation(
-                Code::INVALID_PARAMETER,
-                format!("invalid property '{}' for 'INTEGRATION'", spec.name),
-            ));
+            return Err(invalid_property(spec.name, "INTEGRATION"));
         }
         if altered.options.get("WEBHOOK_SECRET") != object.options.get("WEBHOOK_SECRET") {
             qualify_secret(execution, &mut altered)?;

@@ -189,6 +189,11 @@ fn already_exists(target: &Target) -> Error {
     Error::compilation(Code::ALREADY_EXISTS, format!("Object '{}' already exists.", target.name))
 }
 
+/// For an option that the statement may not give or change. `kind` is spelt as Snowflake's message has it.
+fn invalid_property(name: &str, kind: &str) -> Error {
+    Error::compilation(Code::INVALID_PARAMETER, format!("invalid property '{name}' for '{kind}'"))
+}
+
 /// For a [`Kind`] that is handed the body or the definition of another.
 fn wrong_kind() -> Error {
     Error::internal("an object reached the declaration of another kind")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::listing::{COMMENT, CREATED_ON, DATABASE_NAME, Entry, Field, NAME, SCHEMA_NAME, tabulate, text};
-use super::{Altered, Blank, Kind, Script, wrong_kind};
+use super::{Altered, Blank, Kind, Script, invalid_property, wrong_kind};
 use crate::catalog::{Definition, Object, ObjectId, ObjectKind, Pipe};
 use crate::engine::Execution;
 use crate::engine::load::{blocking, qualify_format};
@@ -17,7 +17,7 @@ use crate::syntax::copy::CopyInto;
 use crate::syntax::ddl::{Action, Body, Create, refused_in_pipe};
 use crate::syntax::options::{OptionKind, OptionSpec, OptionValue, Options, invalid_value};
 use crate::syntax::{self, parse_name};
-use crate::types::{Code, Error, Result, Rows, Value};
+use crate::types::{Error, Result, Rows, Value};
 
 const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("AUTO_INGEST", OptionKind::Boolean, "false"),
@@ -126,7 +126,7 @@ impl Kind for Pipes {
             _ => Vec::new(),
         };
         if let Some(name) = names.iter().find(|name| EVENT_OPTIONS.contains(name)) {
-            return Err(Error::compilation(Code::INVALID_PARAMETER, format!("invalid property '{name}' for 'PIPE'")));
+            return Err(invalid_property(name, "PIPE"));
         }
         let was_idle_clone = definition(&object)?.is_idle_clone;
         let mut altered = self.alter_options(action, object)?;

@@ -6,13 +6,13 @@ use super::listing::{
     COMMENT, CREATED_ON, DATABASE_NAME, Entry, Field, NAME, OWNER, OWNER_ROLE_TYPE, SCHEMA_NAME, flag, number,
     tabulate, text,
 };
-use super::{Altered, Blank, Kind, Script, wrong_kind};
+use super::{Altered, Blank, Kind, Script, invalid_property, wrong_kind};
 use crate::catalog::{Definition, Object, ObjectId, Sequence};
 use crate::engine::Execution;
 use crate::syntax::Source;
 use crate::syntax::ddl::{Action, Body, Create, SequenceProperties};
 use crate::syntax::options::{OptionSpec, OptionValue, Options, invalid_value};
-use crate::types::{Code, Error, Result, Rows, Value};
+use crate::types::{Error, Result, Rows, Value};
 
 const FIELDS: &[Field] = &[
     NAME,
@@ -43,7 +43,7 @@ pub(super) fn new_sequence(counter: ObjectId, written: &SequenceProperties) -> R
 /// The sequence with what was written changed.
 pub(super) fn altered(old: &Sequence, written: &SequenceProperties) -> Result<Sequence> {
     if written.start.is_some_and(|start| start != old.start) {
-        return Err(Error::compilation(Code::INVALID_PARAMETER, "invalid property 'SEQUENCE_START' for 'SEQUENCE'")
+        return Err(invalid_property("SEQUENCE_START", "SEQUENCE")
             .with_hint("The first value cannot change once the sequence exists."));
     }
     if written.ordered == Some(true) && !old.ordered {

@@ -9,7 +9,7 @@ use super::listing::{
     COMMENT, CREATED_ON, DATABASE_NAME, Entry, Field, NAME, OWNER, OWNER_ROLE_TYPE, SCHEMA_NAME, instant, tabulate,
     text, timestamp,
 };
-use super::{Altered, Blank, Kind, Script, alter, wrong_kind};
+use super::{Altered, Blank, Kind, Script, alter, invalid_property, wrong_kind};
 use crate::binder::Binder;
 use crate::catalog::{CHANGE_TRACKING, Definition, Object, ObjectId, ObjectKind, Stream, StreamMode, Version};
 use crate::engine::Execution;
@@ -17,7 +17,7 @@ use crate::storage::{Draft, Interval, Past, conflict};
 use crate::syntax::Source;
 use crate::syntax::ddl::{Body, Create, StreamBody};
 use crate::syntax::options::{OptionKind, OptionSpec, OptionValue, Options};
-use crate::types::{Code, Error, Result, Rows, Value};
+use crate::types::{Error, Result, Rows, Value};
 
 const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("APPEND_ONLY", OptionKind::Boolean, "false"),
@@ -112,10 +112,6 @@ pub(super) fn track_changes(draft: &mut Draft, objects: &[ObjectId]) -> Result<(
     Ok(())
 }
 
-fn invalid_property(name: &str) -> Error {
-    Error::compilation(Code::INVALID_PARAMETER, format!("invalid property '{name}' for 'STREAM'"))
-}
-
 /// Where a stream with AT or BEFORE starts, once it is known that its tables' changes reach back that far.
 fn start(binder: &Binder, execution: &Execution, body: &StreamBody, reads: &[ObjectId]) -> Result<Option<Past>> {
     let Some(past) = body.point.as_ref().map(|point| binder.past(point)).transpose()? else { return Ok(None) };
@@ -141,7 +137,7 @@ impl Kind for Streams {
         let kind = kind.ok_or_else(|| Error::unsupported(format!("STREAM ON {}", body.source_kind.keyword())))?;
         let is_on = |option| blank.option(option) == Some("TRUE");
         if let Some(spec) = OPTIONS.iter().find(|spec| is_on(spec.name) && !kind.options.contains(&spec.name)) {
-            return Err(invalid_property(spec.name)
+            return Err(invalid_property(spec.name, "STREAM")
                 .with_hint(format!("A stream on a {} does not take it.", kind.name.to_lowercase())));
         }
         if kind.kind == ObjectKind::ExternalTable && !is_on("INSERT_ONLY") {
@@ -191,7 +187,7 @@ impl Kind for Streams {
         let Some(old) = snapshot.catalog.get(object.id) else { return Ok(()) };
         let is_on = |object: &Object, name| object.option(name) == Some("TRUE");
         let changed = OPTIONS.iter().find(|spec| is_on(old, spec.name) != is_on(object, spec.name));
-        changed.map_or(Ok(()), |spec| Err(invalid_property(spec.name)))
+        changed.map_or(Ok(()), |spec| Err(invalid_property(spec.name, "STREAM")))
     }
 
     fn on_create(&self, _: &Execution, draft: &mut Draft, object: &mut Object) -> Result<()> {

@@ -15,7 +15,7 @@ use refresh::{refresh, refresh_by_hand};
 use super::container::{self, INHERITED_OPTIONS, LOGGING_OPTIONS};
 use super::listing::Field;
 use super::table::{self, CHANGE_TRACKING, CLUSTERING_SWITCHES};
-use super::{Altered, Blank, Kind, Script, columns, stream, wrong_kind};
+use super::{Altered, Blank, Kind, Script, columns, invalid_property, stream, wrong_kind};
 use crate::catalog::{DOWNSTREAM, Definition, Object, ObjectId, TARGET_LAG, Table, lag_seconds};
 use crate::engine::Execution;
 use crate::engine::dynamic::{Run, Step, Target, Trigger};
@@ -23,7 +23,7 @@ use crate::storage::{Change, Draft, Frontier, Snapshot};
 use crate::syntax::ddl::{Action, ColumnChange, Create, REFRESH_SUSPENDED};
 use crate::syntax::options::{OptionKind, OptionSpec, OptionValue, Options, check_options, invalid_value};
 use crate::syntax::{Source, spell};
-use crate::types::{Code, Error, Result, Rows};
+use crate::types::{Error, Result, Rows};
 
 const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new(TARGET_LAG, OptionKind::Any, ""),
@@ -130,10 +130,7 @@ impl Kind for DynamicTables {
                 if let Some(fixed) =
                     ["REFRESH_MODE", "INITIALIZE"].into_iter().find(|it| altered.option(it) != object.option(it))
                 {
-                    return Err(Error::compilation(
-                        Code::INVALID_PARAMETER,
-                        format!("invalid property '{fixed}' for 'DYNAMIC_TABLE'"),
-                    ));
+                    return Err(invalid_property(fixed, "DYNAMIC_TABLE"));
                 }
                 let sources = execution.snapshot.frontier(object.id)?.unwrap_or_default().source_ids();
                 check_schedule(execution, &mut altered, &sources)?;
