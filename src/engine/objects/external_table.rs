@@ -12,6 +12,7 @@ use super::listing::{
     COMMENT, CREATED_ON, DATABASE_NAME, Entry, Field, NAME, OWNER, OWNER_ROLE_TYPE, SCHEMA_NAME, absent, instant, text,
     timestamp,
 };
+use super::script::comment_clause;
 use super::{Altered, Blank, Kind, Script, columns, invalid_property, wrong_kind};
 use crate::catalog::{Definition, ExternalTable, Object, ObjectId, ObjectKind, Partition, Resolver};
 use crate::engine::Execution;
@@ -25,7 +26,7 @@ use crate::syntax::options::OptionKind::{Any, Boolean, Choice, Text, Unsupported
 use crate::syntax::options::{OptionSpec, OptionValue, Options};
 use crate::syntax::stage::StagePath;
 use crate::syntax::{Source, spell};
-use crate::types::{Error, Result, Rows, Value, quote_literal};
+use crate::types::{Error, Result, Rows, Value};
 
 const OPTIONS: &[OptionSpec] = &[
     OptionSpec::new("LOCATION", Any, ""),
@@ -187,8 +188,7 @@ impl Kind for ExternalTables {
         let (table, mut shown) = (definition(object)?, object.clone());
         let column = |column: &VirtualColumn| {
             let not_null = if column.nullable { "" } else { " NOT NULL" };
-            let comment =
-                column.comment.as_ref().map(|it| format!(" COMMENT {}", quote_literal(it))).unwrap_or_default();
+            let comment = comment_clause(column.comment.as_deref());
             format!("\n\t{} {} AS {}{not_null}{comment}", spell(&column.name), column.sql, column.expression)
         };
         let mut text = script.head("external table", object);

@@ -6,7 +6,7 @@ use super::{declaration, persistence};
 use crate::catalog::{Object, denied};
 use crate::engine::Execution;
 use crate::syntax::spell;
-use crate::types::Result;
+use crate::types::{Result, quote_literal};
 
 pub struct Script<'a> {
     pub execution: &'a Execution,
@@ -52,4 +52,9 @@ impl Script<'_> {
             .map(|(name, value)| format!(" {name}={value}"))
             .collect()
     }
+}
+
+/// The comment of a column or a constraint, after a space.
+pub(super) fn comment_clause(comment: Option<&str>) -> String {
+    comment.map(|comment| format!(" COMMENT {}", quote_literal(comment))).unwrap_or_default()
 }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::listing::{
     COMMENT, CREATED_ON, DATABASE_NAME, Entry, Field, NAME, OWNER, OWNER_ROLE_TYPE, SCHEMA_NAME, on_off, text,
 };
+use super::script::comment_clause;
 use super::table::{CHANGE_TRACKING, CLUSTERING_SWITCHES, cluster_clause};
 use super::{Altered, Blank, Kind, Script, columns, materialized, stream, survey, wrong_kind};
 use crate::catalog::{Definition, Object, ObjectId, ObjectKind, View, ViewColumn};
@@ -16,7 +17,7 @@ use crate::storage::Draft;
 use crate::syntax::ddl::{Action, Body, ColumnChange, Create, ViewBody};
 use crate::syntax::options::{OptionSpec, Options};
 use crate::syntax::{Source, spell};
-use crate::types::{Error, Result, ResultColumn, Rows, quote_literal};
+use crate::types::{Error, Result, ResultColumn, Rows};
 
 pub(super) const RESERVED: Field = text("reserved", |_| "".into());
 pub(super) const TEXT: Field = text("text", |entry| entry.object.as_view().map(|view| view.text.as_str()).into());
@@ -149,9 +150,8 @@ impl Kind for Views {
     fn ddl(&self, script: &Script, object: &Object) -> Result<String> {
         let view = object.as_view().ok_or_else(wrong_kind)?;
         let keyword = format!("{}{}", if view.secure { "secure " } else { "" }, object.kind().keyword().to_lowercase());
-        let column = |(name, details): (&String, &ViewColumn)| match &details.comment {
-            Some(comment) => format!("\t{} COMMENT {}", spell(name), quote_literal(comment)),
-            None => format!("\t{}", spell(name)),
+        let column = |(name, details): (&String, &ViewColumn)| {
+            format!("\t{}{}", spell(name), comment_clause(details.comment.as_deref()))
         };
         let columns = view.columns.iter().zip(&view.details).map(column).join(",\n");
         let (head, options, cluster) =

@@ -14,6 +14,7 @@ use refresh::{refresh, refresh_by_hand};
 
 use super::container::{self, INHERITED_OPTIONS, LOGGING_OPTIONS};
 use super::listing::Field;
+use super::script::comment_clause;
 use super::table::{self, CHANGE_TRACKING, CLUSTERING_SWITCHES};
 use super::{Altered, Blank, Kind, Script, columns, invalid_property, stream, wrong_kind};
 use crate::catalog::{DOWNSTREAM, Definition, Object, ObjectId, TARGET_LAG, Table, lag_seconds};
@@ -180,8 +181,8 @@ impl Kind for DynamicTables {
         let (table, dynamic) = object.as_table().zip(object.as_dynamic()).ok_or_else(wrong_kind)?;
         let column = |(index, column): (usize, &crate::catalog::Column)| {
             let sql = dynamic.declared.get(index).and_then(|declared| declared.sql).map(|sql| format!(" {sql}"));
-            let comment = column.comment.as_ref().map(|text| format!(" COMMENT {}", crate::types::quote_literal(text)));
-            format!("\t{}{}{}", spell(&column.name), sql.unwrap_or_default(), comment.unwrap_or_default())
+            let comment = comment_clause(column.comment.as_deref());
+            format!("\t{}{}{comment}", spell(&column.name), sql.unwrap_or_default())
         };
         let (head, columns) =
             (script.head("dynamic table", object), table.columns.iter().enumerate().map(column).join(",\n"));

@@ -7,9 +7,9 @@ use crate::catalog::{Column, ColumnDefault, Constraint, Object, Table};
 use crate::engine::objects::columns::{DROPPED_SEQUENCE, type_text};
 use crate::engine::objects::keys::has_visible_parent;
 use crate::engine::objects::listing::Entry;
+use crate::engine::objects::script::comment_clause;
 use crate::engine::objects::{Script, sequence};
 use crate::syntax::spell;
-use crate::types::quote_literal;
 
 pub(super) fn ddl(script: &Script, object: &Object, table: &Table) -> String {
     let columns = table.columns.iter().map(|column| column_line(script, object, column));
@@ -22,10 +22,6 @@ pub(super) fn ddl(script: &Script, object: &Object, table: &Table) -> String {
 
 pub fn cluster_clause(keys: &[String]) -> String {
     if keys.is_empty() { String::new() } else { format!(" cluster by ({})", keys.join(", ")) }
-}
-
-fn comment_clause(comment: Option<&str>) -> String {
-    comment.map(|comment| format!(" COMMENT {}", quote_literal(comment))).unwrap_or_default()
 }
 
 fn column_line(script: &Script, object: &Object, column: &Column) -> String {
