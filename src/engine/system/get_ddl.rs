@@ -4,14 +4,14 @@ use crate::engine::Execution;
 use crate::engine::objects::{self, Script};
 use crate::functions::{Call, Typed};
 use crate::syntax::ddl::{Target, kind_named};
-use crate::types::{Result, SqlType, Value};
+use crate::types::{Result, SqlType};
 
 pub(super) fn get_ddl(execution: &Execution, call: &Call) -> Result<Typed> {
     call.expect_arity(2..=3)?;
     let (Some(kind), Some(name)) = (call.constant_text(0)?, call.constant_text(1)?) else {
         return Typed::null(SqlType::TEXT);
     };
-    let qualified = call.has(2) && call.constant(2, SqlType::Boolean)? == Value::Boolean(true);
+    let qualified = super::is_true(call, 2)?;
     let source = execution.source(name.into())?;
     let mut cursor = source.cursor();
     let target = Target::parse(&mut cursor, kind_named(&kind)?)?;

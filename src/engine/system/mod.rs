@@ -25,8 +25,8 @@ use super::{Execution, running};
 use crate::catalog::{ACCOUNTADMIN, Object};
 use crate::functions::{Call, Typed};
 use crate::syntax::parse_name;
-use crate::types::limits::{DEFAULT_HISTORY_ROWS, MAX_HISTORY_ROWS};
-use crate::types::{Code, Error, ObjectName, Result, Rows, SqlType, privilege};
+use crate::types::limits::MAX_HISTORY_ROWS;
+use crate::types::{Code, Error, ObjectName, Result, Rows, SqlType, Value, privilege};
 
 /// Work with side effects. Its answer is the function's value.
 pub(super) type Action = BoxFuture<'static, Result<String>>;
@@ -184,9 +184,14 @@ fn instant(call: &Call, index: usize) -> Result<Option<i128>> {
     Ok(value.and_then(|value| value.as_count()))
 }
 
+/// A BOOLEAN argument that is false if it is left out or NULL.
+fn is_true(call: &Call, index: usize) -> Result<bool> {
+    Ok(call.has(index) && call.constant(index, SqlType::Boolean)? == Value::Boolean(true))
+}
+
 /// The RESULT_LIMIT argument of a history function.
-fn result_limit(call: &Call, index: usize) -> Result<usize> {
-    let limit = call.constant_integer(index)?.unwrap_or(DEFAULT_HISTORY_ROWS);
+fn result_limit(call: &Call, index: usize, default: i64) -> Result<usize> {
+    let limit = call.constant_integer(index)?.unwrap_or(default);
     usize::try_from(limit).ok().filter(|limit| (1..=MAX_HISTORY_ROWS).contains(limit)).ok_or_else(|| {
         Error::compilation(Code::INVALID_VALUE, format!("invalid value [{limit}] for parameter 'RESULT_LIMIT'"))
     })

@@ -4,6 +4,7 @@ use super::SystemTableFunction;
 use crate::engine::Execution;
 use crate::engine::history::QueryRecord;
 use crate::functions::Call;
+use crate::types::limits::DEFAULT_HISTORY_ROWS;
 use crate::types::{Error, Result, ResultColumn, Rows, SqlType, Value};
 
 pub(super) const ALL: SystemTableFunction = SystemTableFunction {
@@ -76,7 +77,7 @@ fn query_type(query: &QueryRecord) -> String {
 fn rows(execution: &Execution, call: &Call, first: usize, wanted: impl Fn(&QueryRecord) -> bool) -> Result<Rows> {
     let instant = |index| super::instant(call, index);
     let range = instant(first)?.unwrap_or(i128::MIN)..=instant(first + 1)?.unwrap_or(i128::MAX);
-    let limit = super::result_limit(call, first + 2)?;
+    let limit = super::result_limit(call, first + 2, DEFAULT_HISTORY_ROWS)?;
     let records = execution
         .engine
         .history

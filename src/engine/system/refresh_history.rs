@@ -13,6 +13,7 @@ use crate::engine::objects::listing::{
 };
 use crate::functions::{Call, document};
 use crate::syntax::parse_name;
+use crate::types::limits::DEFAULT_HISTORY_ROWS;
 use crate::types::time::NANOS_PER_SECOND;
 use crate::types::{Result, Rows, SqlType, Value};
 
@@ -75,10 +76,10 @@ fn unless_empty(text: &str) -> Value<'_> {
 
 fn rows(execution: &Execution, call: &Call) -> Result<Rows> {
     let range = super::instant(call, 0)?.unwrap_or(i128::MIN)..=super::instant(call, 1)?.unwrap_or(i128::MAX);
-    let limit = super::result_limit(call, 2)?;
+    let limit = super::result_limit(call, 2, DEFAULT_HISTORY_ROWS)?;
     let wanted = call.constant_text(3)?.map(|name| parse_name(&name, call.settings())).transpose()?;
     let prefix = call.constant_text(4)?.unwrap_or_default().to_uppercase();
-    let only_errors = call.has(5) && call.constant(5, SqlType::Boolean)? == Value::Boolean(true);
+    let only_errors = super::is_true(call, 5)?;
     let (snapshot, resolver) = (&execution.snapshot, execution.resolver("MONITOR"));
     let is_wanted = |table: &&Object| {
         let full = snapshot.catalog.full_name(table);

@@ -8,13 +8,13 @@ use itertools::Itertools;
 use crate::catalog::{Object, ObjectId, Task};
 use crate::engine::Execution;
 use crate::engine::objects::listing::INSTANT;
-use crate::engine::system::{SystemTableFunction, instant};
+use crate::engine::system::{SystemTableFunction, instant, is_true, result_limit};
 use crate::engine::tasks::history::{Attempt, GraphRun, Origin, Run, RunState, Standing, TaskRun};
 use crate::engine::tasks::schedule::Schedule;
 use crate::functions::Call;
 use crate::storage::Record;
 use crate::syntax::parse_name;
-use crate::types::limits::{MAX_SHOW_ROWS, TASK_HISTORY_DAYS};
+use crate::types::limits::{DEFAULT_HISTORY_ROWS, TASK_HISTORY_DAYS};
 use crate::types::privilege::MONITOR_EXECUTION;
 use crate::types::time::{NANOS_PER_DAY, NANOS_PER_HOUR};
 use crate::types::{Code, Error, Result, ResultColumn, Rows, SqlType, Value};
@@ -188,17 +188,6 @@ fn is_visible(execution: &Execution, run: &Run) -> bool {
     }
 }
 
-fn is_true(call: &Call, index: usize) -> Result<bool> {
-    Ok(call.has(index) && call.constant(index, SqlType::Boolean)? == Value::Boolean(true))
-}
-
-fn limit(call: &Call, index: usize, default: i64) -> Result<usize> {
-    let limit = call.constant_integer(index)?.unwrap_or(default);
-    usize::try_from(limit).ok().filter(|limit| (1..=MAX_SHOW_ROWS).contains(limit)).ok_or_else(|| {
-        Error::compilation(Code::INVALID_VALUE, format!("invalid value [{limit}] for parameter 'RESULT_LIMIT'"))
-    })
-}
-
 /// Tests a task's bare name against an argument, in any case.
 fn name_filter(call: &Call, index: usize) -> Result<impl Fn(&Run) -> bool> {
     let wanted = call.constant_text(index)?.map(|name| name.trim_matches('"').to_uppercase());
@@ -236,13 +225,13 @@ fn task_history(execution: &Execution, call: &Call) -> Result<Rows> {
             && is_visible(execution, run)
     });
     runs.sort_by_key(|it| Reverse(it.run.scheduled_on));
-    runs.truncate(limit(call, 2, 100)?);
+    runs.truncate(result_limit(call, 2, DEFAULT_HISTORY_ROWS)?);
     table(&TASK_COLUMNS.iter().collect_vec(), &runs)
 }
 
 fn graphs(execution: &Execution, call: &Call, mut runs: Vec<GraphRun>, left_out: &[&str]) -> Result<Rows> {
     let has_name = name_filter(call, 1)?;
     runs.retain(|it| has_name(&it.run) && is_visible(execution, &it.run));
-    runs.truncate(limit(call, 0, 1000)?);
+    runs.truncate(result_limit(call, 0, 1000)?);
     table(&GRAPH_COLUMNS.iter().filter(|(name, ..)| !left_out.contains(name)).collect_vec(), &runs)
 }
