@@ -11,7 +11,7 @@ use crate::functions::Environment;
 use crate::types::{Error, Result};
 
 /// Snowflake's name for the user of background work.
-const SYSTEM_USER: &str = "SYSTEM";
+pub(super) const SYSTEM_USER: &str = "SYSTEM";
 
 impl Execution {
     /// A session of its own for background work on `object`, which `cancel` interrupts. Its CURRENT_TIMESTAMP is

@@ -3,6 +3,7 @@
 use crate::catalog::{ACCOUNTADMIN, ObjectKind};
 use crate::engine::Execution;
 use crate::engine::history::QueryRecord;
+use crate::engine::owner::SYSTEM_USER;
 use crate::types::privilege::MONITOR;
 
 impl Execution {
@@ -21,6 +22,3 @@ impl Execution {
         rights.has_role(ACCOUNTADMIN) || self.may_read_result(record) || may_monitor()
     }
 }
-
-/// The user that tasks and refreshes run as.
-const SYSTEM_USER: &str = "SYSTEM";
