@@ -33,9 +33,7 @@ const TABLE_NAME: &str = "TRANSIENT_STAGE_TABLE";
 #[derive(Debug, Clone)]
 pub enum Files {
     Matching(Option<Pattern>),
-    /// By stored path.
-    Named(Vec<String>),
-    /// The same for an external table, which passes over a file that has gone, and the rest of one with a fault.
+    /// By stored path, for an external table, which passes over a file that has gone, and the rest of one with a fault.
     Registered(Vec<String>),
 }
 
@@ -156,7 +154,7 @@ impl FileScan {
 
     fn stored_paths(&self) -> Result<Vec<String>> {
         match &self.files {
-            Files::Named(paths) | Files::Registered(paths) => Ok(paths.clone()),
+            Files::Registered(paths) => Ok(paths.clone()),
             Files::Matching(pattern) => {
                 Ok(self.location.list(pattern.as_ref())?.into_iter().map(|file| file.stored_path).collect())
             }
