@@ -1,4 +1,4 @@
-//! USE, SET, UNSET, ALTER SESSION, BEGIN, COMMIT and ROLLBACK.
+//! USE, SET, UNSET, ALTER SESSION, BEGIN, COMMIT, ROLLBACK and savepoints.
 
 use std::sync::Arc;
 

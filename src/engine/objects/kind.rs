@@ -80,7 +80,8 @@ pub(super) trait Kind: Sync {
         Ok(())
     }
 
-    /// Runs an ALTER action other than RENAME and SWAP. One that is overridden ends by calling [`Self::alter_options`].
+    /// Runs an ALTER action other than RENAME, SWAP and those on tags. An override leaves SET and UNSET to
+    /// [`Self::alter_options`].
     async fn alter(
         &self,
         _execution: &mut Execution,
