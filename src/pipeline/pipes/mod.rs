@@ -1,15 +1,18 @@
 //! Runs the pipes that take files.
 //!
 //! Each has two workers of its own, so that no pipe holds up another: a [`Finder`] puts files into its queue, and
-//! a [`Drain`] loads the queue. Two more serve all pipes: one reads the SQS queue, and one reports failed files.
-//! Whatever must not be lost is in commits, so after a failure or a crash each simply starts its round again.
+//! a [`Drain`] loads the queue. Two more serve all pipes: one reads the SQS queue, and one delivers the notices
+//! in the [`outbox`], including those of tasks. Whatever must not be lost is in commits, so after a failure or a crash
+//! each simply starts its round again.
 
 mod arrivals;
 mod drain;
 pub mod events;
-pub(super) mod failures;
+mod failures;
 mod finder;
+mod integrations;
 pub mod outbound;
+pub(super) mod outbox;
 mod sqs;
 mod watcher;
 mod worker;
@@ -34,7 +37,7 @@ pub struct Pipes {
     watcher: Arc<Watcher>,
     running: Mutex<Running>,
     sqs: Worker,
-    failures: Worker,
+    courier: Worker,
 }
 
 #[derive(Default)]
@@ -57,7 +60,7 @@ impl Pipes {
             watcher: Watcher::new(engine.store.folder.path()).into(),
             running: Mutex::default(),
             sqs: Worker::start(engine, Arc::default(), sqs::Consumer::default()),
-            failures: Worker::start(engine, Arc::default(), failures::Courier::default()),
+            courier: Worker::start(engine, Arc::default(), outbox::Courier::default()),
         })
     }
 
@@ -99,8 +102,8 @@ impl Service for Pipes {
         }
         let waiting = running.pipes.iter().filter(|(id, _)| snapshot.pipe_files(**id).queue_length() > 0);
         waiting.for_each(|(_, pipe)| pipe.drain.wake());
-        if failures::any_waiting(&snapshot) {
-            self.failures.wake();
+        if outbox::any_waiting(&snapshot) {
+            self.courier.wake();
         }
     }
 
@@ -116,7 +119,7 @@ impl Service for Pipes {
         };
         let pipes: Vec<_> = self.running.lock().pipes.values().map(settle_pipe).collect();
         join_all(pipes).await;
-        self.failures.settle().await;
+        self.courier.settle().await;
         Ok(())
     }
 }

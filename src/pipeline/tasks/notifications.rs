@@ -8,7 +8,7 @@ use crate::catalog::{ACCOUNT, Object, Task};
 use crate::engine::Engine;
 use crate::engine::pipes::iso_time;
 use crate::engine::tasks::history::{Run, TaskRun};
-use crate::pipeline::pipes::failures;
+use crate::pipeline::pipes::outbox;
 use crate::storage::{Change, Snapshot};
 use crate::types::Result;
 
@@ -28,7 +28,7 @@ pub(super) fn task_failed(
     message["completedTime"] = run.completed_on.map(iso_time).into();
     message["errorCode"] = error.map(|(number, _)| format!("{number:06}")).into();
     message["errorMessage"] = error.map(|(_, text)| text.as_str()).into();
-    failures::store(engine, &engine.store.snapshot(), root.id, integration, vec![payload])
+    outbox::store(engine, &engine.store.snapshot(), root.id, integration, vec![payload])
 }
 
 /// The same for the success of a graph of several tasks. `query_id` is that of its root.
@@ -43,7 +43,7 @@ pub(super) fn graph_succeeded(
     let mut payload = payload("GRAPH_SUCCEEDED", snapshot, root, run, query_id);
     payload["messages"][0]["graphCompletionTime"] = run.completed_on.map(iso_time).into();
     payload["messages"][0]["attemptNumber"] = run.attempt.number.into();
-    failures::store(engine, &engine.store.snapshot(), root.id, integration, vec![payload])
+    outbox::store(engine, &engine.store.snapshot(), root.id, integration, vec![payload])
 }
 
 fn payload(kind: &str, snapshot: &Snapshot, root: &Object, run: &Run, query_id: Option<&str>) -> Value {
