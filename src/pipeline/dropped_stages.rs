@@ -14,8 +14,17 @@ use crate::engine::load::blocking;
 
 #[derive(Default)]
 pub struct DroppedStages {
-    /// The catalog that was last looked at, how many drops could be undone then, and what could have files.
-    seen: Mutex<(Catalog, usize, BTreeSet<ObjectId>)>,
+    seen: Mutex<Seen>,
+}
+
+/// What the last look found.
+#[derive(Default)]
+struct Seen {
+    catalog: Catalog,
+    /// How many drops could be undone.
+    drops: usize,
+    /// The objects that could have files.
+    owners: BTreeSet<ObjectId>,
 }
 
 impl DroppedStages {
@@ -32,16 +41,16 @@ impl Service for DroppedStages {
         let mut seen = self.seen.lock();
         let snapshot = engine.store.snapshot();
         let drops = snapshot.dropped().count();
-        if seen.0.is_copy_of(&snapshot.catalog) && seen.1 == drops {
+        if seen.catalog.is_copy_of(&snapshot.catalog) && seen.drops == drops {
             return;
         }
         let kept = snapshot.catalog.objects().chain(snapshot.dropped().flat_map(|dropped| dropped.objects()));
         let kept = kept.filter(|it| matches!(it.kind(), ObjectKind::Stage | ObjectKind::Table | ObjectKind::User));
         let owners: BTreeSet<_> = kept.map(|it| it.id).collect();
-        if !seen.2.is_subset(&owners) {
+        if !seen.owners.is_subset(&owners) {
             delete_files(engine);
         }
-        *seen = (snapshot.catalog.clone(), drops, owners);
+        *seen = Seen { catalog: snapshot.catalog.clone(), drops, owners };
     }
 }
 

@@ -18,8 +18,10 @@ pub struct DynamicTables {
 
 #[derive(Default)]
 struct State {
-    /// What `tables` and `due` were worked out for.
-    seen: (Catalog, Option<Version>),
+    /// What `tables` was worked out for.
+    catalog: Catalog,
+    /// What `due` was worked out for. `None` if it must be worked out again.
+    version: Option<Version>,
     tables: Vec<Arc<Object>>,
     due: HashMap<ObjectId, i128>,
     /// When each table was last tried, so that one that fails waits for its next tick.
@@ -31,17 +33,17 @@ impl Service for DynamicTables {
     fn follow_commits(&self, engine: &Arc<Engine>) {
         let state = &mut *self.state.lock();
         let snapshot = engine.store.snapshot();
-        if state.seen.1.replace(snapshot.version) == Some(snapshot.version) {
+        if state.version.replace(snapshot.version) == Some(snapshot.version) {
             return;
         }
-        if !state.seen.0.is_copy_of(&snapshot.catalog) {
+        if !state.catalog.is_copy_of(&snapshot.catalog) {
             let has_own_lag = |object: &&Arc<Object>| object.as_dynamic().is_some() && object.target_lag().is_some();
             let is_unaltered =
-                |id: &ObjectId| state.seen.0.get(*id).map(Arc::as_ptr) == snapshot.catalog.get(*id).map(Arc::as_ptr);
+                |id: &ObjectId| state.catalog.get(*id).map(Arc::as_ptr) == snapshot.catalog.get(*id).map(Arc::as_ptr);
             state.due.retain(|id, _| is_unaltered(id));
             state.tried.retain(|id, _| snapshot.catalog.get(*id).is_some());
             state.tables = snapshot.catalog.objects().filter(has_own_lag).cloned().collect();
-            state.seen.0 = snapshot.catalog.clone();
+            state.catalog = snapshot.catalog.clone();
         }
         let mut schedule = Schedule::of(&snapshot);
         for table in &state.tables {
@@ -66,7 +68,7 @@ impl Service for DynamicTables {
                 state.due.remove(&table.id);
                 state.tried.insert(table.id, now);
             }
-            state.seen.1 = None;
+            state.version = None;
             tables
         };
         if let Err(error) = engine.refresh_on_schedule(&tables).await {
