@@ -27,10 +27,10 @@ use super::report::{self, Failure, PROTOCOL_VIOLATION};
 use super::rows::{self, Field};
 use super::statement::{Declared, Reply, Shape};
 use crate::engine::Parameters;
+use crate::server::errors::wrong_statement_count;
 use crate::syntax::{Placeholders, first_word, split};
 use crate::types::{Code, Error, Result};
 
-const STATEMENT_COUNT: Code = Code::new(8, "0A000");
 const ALREADY_RUN: Code = Code::new(2000, "55000");
 const UNDESCRIBED_ROWS: &str = "The columns of this result were not known before it ran, so its rows are not sent. \
     Read them from TABLE(RESULT_SCAN(LAST_QUERY_ID())).";
@@ -57,11 +57,7 @@ impl Connection<'_> {
         match split(text)[..] {
             [] => Ok(declared.without_rows()),
             [only] => self.shape(only.text, declared).await.map_err(|failure| failure.within(text, only)),
-            ref several => {
-                let count = several.len();
-                let text = format!("Actual statement count {count} did not match the desired statement count 1.");
-                Err(Error::new(STATEMENT_COUNT, text).into())
-            }
+            ref several => Err(wrong_statement_count(several.len(), "1").into()),
         }
     }
 

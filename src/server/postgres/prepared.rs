@@ -7,6 +7,7 @@ use pgwire::api::Type;
 
 use super::rows::{Field, RowSender};
 use crate::engine::Parameters;
+use crate::server::errors::LIMIT_EXCEEDED;
 use crate::syntax::Placeholders;
 use crate::types::limits::MAX_PREPARED_OBJECTS;
 use crate::types::{Code, Error, Result};
@@ -14,7 +15,6 @@ use crate::types::{Code, Error, Result};
 const NO_SUCH_STATEMENT: Code = Code::new(2003, "26000");
 const NO_SUCH_PORTAL: Code = Code::new(2003, "34000");
 const DUPLICATE_NAME: Code = Code::new(2002, "42P05");
-const TOO_MANY: Code = Code::new(603, "54000");
 
 /// `None` is the unnamed statement or portal, which the next one replaces.
 pub type Name = Option<String>;
@@ -95,7 +95,7 @@ pub fn make_room<T>(objects: &mut HashMap<Name, T>, name: &Name) -> Result<()> {
         }
         Some(_) if objects.len() >= MAX_PREPARED_OBJECTS => {
             let text = format!("A connection may have {MAX_PREPARED_OBJECTS} prepared statements and as many portals.");
-            return Err(Error::new(TOO_MANY, text));
+            return Err(Error::new(LIMIT_EXCEEDED, text));
         }
         Some(_) => {}
     }

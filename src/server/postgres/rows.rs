@@ -15,9 +15,9 @@ use super::report::{Failure, without_zeros};
 use super::wire::Wire;
 use super::{binary, text};
 use crate::engine::RowStream;
-use crate::types::{Code, ColumnReader, Error, Result, ResultColumn, Settings, SqlType, Value};
+use crate::server::errors::LIMIT_EXCEEDED;
+use crate::types::{ColumnReader, Error, Result, ResultColumn, Settings, SqlType, Value};
 
-const TOO_LARGE: Code = Code::new(603, "54000");
 /// This column is described as text, since its type is known only once the block has run.
 const ANONYMOUS_BLOCK: &str = "anonymous block";
 const NULL_LENGTH: i32 = -1;
@@ -41,7 +41,7 @@ impl Field {
 /// The fields for these columns, as text.
 pub fn fields(columns: &[ResultColumn], settings: &Settings) -> Result<Vec<Field>> {
     if i16::try_from(columns.len()).is_err() {
-        return Err(Error::new(TOO_LARGE, "The result has too many columns for the PostgreSQL protocol."));
+        return Err(Error::new(LIMIT_EXCEEDED, "The result has too many columns for the PostgreSQL protocol."));
     }
     let field = |column: &ResultColumn| Field {
         sql: column.sql(),
@@ -214,7 +214,7 @@ pub fn message(tag: u8, out: &mut BytesMut, body: impl FnOnce(&mut BytesMut) -> 
 /// Overwrites the four bytes at `slot` with the length of everything from `start` on.
 fn fill_in_length(out: &mut BytesMut, slot: usize, start: usize) -> Result<()> {
     let length = i32::try_from(out.len() - start)
-        .map_err(|_| Error::new(TOO_LARGE, "A row is too large for the PostgreSQL protocol."))?;
+        .map_err(|_| Error::new(LIMIT_EXCEEDED, "A row is too large for the PostgreSQL protocol."))?;
     out[slot..slot + 4].copy_from_slice(&length.to_be_bytes());
     Ok(())
 }

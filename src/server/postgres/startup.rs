@@ -12,10 +12,10 @@ use super::driver_settings::DriverSettings;
 use super::report::Failure;
 use super::wire::{Opening, Wire, malformed};
 use crate::engine::{Admission, Engine, Identity, Login, Scram, Session};
+use crate::server::errors::TOO_MANY_SESSIONS;
 use crate::types::{Code, Error, Result};
 
 const LOGIN_REFUSED: Code = Code::new(390_100, "28000");
-const TOO_MANY_CONNECTIONS: Code = Code::new(390_100, "53300");
 /// Parameters with this prefix ask for extensions of the protocol, and we have none.
 const EXTENSION_PREFIX: &str = "_pq_.";
 
@@ -27,7 +27,7 @@ pub async fn open<'a>(
 ) -> Result<Option<(Session, DriverSettings, SemaphorePermit<'a>)>, Failure> {
     let Some(startup) = negotiate(wire, peer, port).await? else { return Ok(None) };
     let place = port.sessions.try_acquire().map_err(|_| {
-        Error::new(TOO_MANY_CONNECTIONS, "The server has too many connections already.")
+        Error::new(TOO_MANY_SESSIONS, "The server has too many connections already.")
             .with_hint("Close some, or start the server with a larger --max-connections.")
     })?;
     let mut parameters = startup.parameters;

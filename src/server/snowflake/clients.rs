@@ -18,12 +18,12 @@ use tokio_util::sync::CancellationToken;
 use super::reply::Failure;
 use super::{Context, is_same_secret, new_secret};
 use crate::engine::{Identity, Session};
+use crate::server::errors::TOO_MANY_SESSIONS;
 use crate::types::limits::{DRIVER_SESSION_IDLE, DRIVER_TOKEN_LIFETIME, MAX_DRIVER_SESSIONS};
 use crate::types::{Code, Error, Result};
 
 const SESSION_GONE: Code = Code::new(390_111, "08001");
 const TOKEN_EXPIRED: Code = Code::new(390_112, "08001");
-const TOO_MANY_SESSIONS: Code = Code::new(390_100, "53300");
 /// A page cannot choose its User-Agent.
 const CONSOLE_HEADER: &str = "thawdb-console";
 

@@ -21,15 +21,15 @@ use super::clients::Driver;
 use super::reply::{merged, message_of};
 use super::{Context, new_secret};
 use crate::engine::{Direction, Transfer};
+use crate::server::errors::LIMIT_EXCEEDED;
 use crate::types::limits::{MAX_TRANSFER_TICKETS, TRANSFER_TICKET_LIFETIME};
-use crate::types::{Code, Error, Result};
+use crate::types::{Error, Result};
 
 pub const BUCKET: &str = "staged-files";
 /// Above this size a driver would upload in parts.
 const PART_THRESHOLD_BYTES: u64 = 1 << 40;
 /// Marks the URL of a file that the driver may yet compress, and so rename.
 const MAY_COMPRESS: &str = "may-compress";
-const TOO_MANY: Code = Code::new(603, "54000");
 
 type Served = Result<Response, (StatusCode, String)>;
 
@@ -40,7 +40,10 @@ impl Tickets {
     fn issue(&self, transfer: &Arc<Transfer>) -> Result<String> {
         let (mut tickets, secret) = (self.0.lock(), new_secret());
         if tickets.len() >= MAX_TRANSFER_TICKETS {
-            return Err(Error::new(TOO_MANY, "Too many PUT and GET statements have run lately. Try again shortly."));
+            return Err(Error::new(
+                LIMIT_EXCEEDED,
+                "Too many PUT and GET statements have run lately. Try again shortly.",
+            ));
         }
         tickets.insert(secret.clone(), (Arc::clone(transfer), Instant::now()));
         Ok(secret)

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::new_secret;
 use super::run::{Content, Finished};
 use crate::engine::Identity;
+use crate::server::errors::LIMIT_EXCEEDED;
 use crate::types::limits::{
     MAX_KEPT_RESULTS_BYTES, MAX_REMEMBERED_QUERIES, MAX_REMEMBERED_REQUESTS, MAX_RUNNING_REQUESTS, MAX_SPOOL_BYTES,
     MAX_SPOOL_FILES, SPOOL_LIFETIME,
@@ -19,7 +20,6 @@ use crate::types::{Code, Error, Result};
 
 const NO_SUCH_STATEMENT: Code = Code::new(709, "02000");
 const NOT_RUNNING: Code = Code::new(605, "57014");
-const TOO_MANY: Code = Code::new(603, "54000");
 
 pub struct Query {
     pub id: Uuid,
@@ -123,7 +123,7 @@ impl Queries {
             return state.queries.get(earlier).cloned().map(Some).ok_or_else(expired);
         }
         if state.running >= MAX_RUNNING_REQUESTS {
-            return Err(Error::new(TOO_MANY, format!("{MAX_RUNNING_REQUESTS} statements are running already.")));
+            return Err(Error::new(LIMIT_EXCEEDED, format!("{MAX_RUNNING_REQUESTS} statements are running already.")));
         }
         if let Some(key) = key {
             state.requests.insert(key, query.id);

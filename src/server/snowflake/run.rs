@@ -9,10 +9,10 @@ use super::Context;
 use super::queries::Query;
 use super::spool::{Format, Spool};
 use crate::engine::{Answer, Bindings, Outcome, Request, RowStream, Session, Standing, Transfer};
+use crate::server::errors::wrong_statement_count;
 use crate::syntax::{first_word, split};
 use crate::types::{Code, Error, Result, ResultColumn, Rows, SqlType};
 
-const WRONG_STATEMENT_COUNT: Code = Code::new(8, "0A000");
 const EMPTY_STATEMENT: Code = Code::new(900, "42601");
 const STATEMENT_COUNT: &str = "MULTI_STATEMENT_COUNT";
 const RESULT_FORMAT: &str = "PYTHON_CONNECTOR_QUERY_RESULT_FORMAT";
@@ -68,8 +68,7 @@ async fn run(context: Context, query: Arc<Query>, mut job: Job) -> Result<Finish
     let (statements, wanted) = (split(&job.sql), job.setting(STATEMENT_COUNT).unwrap_or_else(|| "1".to_owned()));
     let count = statements.len();
     if count > 0 && wanted != "0" && wanted != count.to_string() {
-        let text = format!("Actual statement count {count} did not match the desired statement count {wanted}.");
-        return Err(Error::new(WRONG_STATEMENT_COUNT, text));
+        return Err(wrong_statement_count(count, &wanted));
     }
     let texts: Vec<String> = match statements.as_slice() {
         [] => return Err(Error::compilation(EMPTY_STATEMENT, "Empty SQL statement.")),
