@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 
+use super::http::credentials;
 use crate::engine::load::blocking;
 use crate::engine::{Engine, Identity};
 use crate::types::{Code, Result};
@@ -34,10 +35,10 @@ pub(super) async fn scrape(
 }
 
 async fn caller(engine: &Engine, peer: IpAddr, headers: &HeaderMap) -> Option<Identity> {
-    let Some(header) = headers.get(AUTHORIZATION) else { return engine.is_open().then_some(Identity::Guest) };
-    let (_, encoded) =
-        header.to_str().ok()?.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
-    let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+    if !headers.contains_key(AUTHORIZATION) {
+        return engine.is_open().then_some(Identity::Guest);
+    }
+    let decoded = String::from_utf8(BASE64_STANDARD.decode(credentials(headers, "basic")?).ok()?).ok()?;
     let (name, password) = decoded.split_once(':')?;
     engine.log_in(name, password.to_owned(), peer).await.ok()
 }

@@ -19,7 +19,7 @@ use super::run::{self, Content, Finished, Job};
 use super::spool::Format;
 use super::{Context, Payload, bad_request, bindings, json_chunk, parameters};
 use crate::engine::{ADMIN_USER, Identity, Login};
-use crate::server::snowpipe::bearer;
+use crate::server::http::bearer;
 use crate::types::{Code, Error, Result};
 
 const NANOS_PER_MILLI: i128 = 1_000_000;

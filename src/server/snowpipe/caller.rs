@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::HeaderMap;
-use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::Response;
 
@@ -15,6 +14,7 @@ use super::refusal::{Refusal, Reply};
 use super::sdk::text_or_json;
 use crate::catalog::{Authority, Resolver, Rights};
 use crate::engine::Engine;
+use crate::server::http::bearer;
 use crate::storage::Snapshot;
 
 const JWT_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
@@ -48,9 +48,4 @@ pub async fn scoped_token(caller: Caller, headers: HeaderMap, body: Body) -> Rep
         return Err(Refusal::bad_request(format!("grant_type must be {JWT_GRANT}.")));
     }
     Ok(text_or_json(&headers, "token", &caller.engine.scoped_token(bearer(&headers))?))
-}
-
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }

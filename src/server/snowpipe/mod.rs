@@ -15,7 +15,6 @@ use axum::Router;
 use axum::routing::{get, post, put};
 pub(super) use body::Body;
 use body::Budget;
-pub(super) use caller::bearer;
 use uploads::{BUCKET, Uploads};
 
 use crate::engine::Engine;
