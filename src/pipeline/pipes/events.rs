@@ -14,7 +14,7 @@ const COMPLETING_AZURE_APIS: &[&str] = &["PutBlob", "PutBlockList", "CopyBlob", 
 
 #[derive(Debug)]
 pub enum Message {
-    /// None for an event of another kind, such as a deletion or a test.
+    /// Empty for an event of another kind, such as a deletion or a test.
     Files(Vec<Created>),
     /// SNS starts to deliver once this URL has been fetched.
     SnsHandshake { subscribe_url: String },

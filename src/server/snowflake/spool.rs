@@ -38,7 +38,7 @@ pub struct Chunk {
 pub struct Spool {
     pub format: Format,
     pub columns: Vec<ResultColumn>,
-    /// None is empty.
+    /// Each has at least one row.
     pub chunks: Vec<Chunk>,
     pub length: u64,
     pub is_on_disk: bool,

@@ -1,4 +1,4 @@
-//! Reads request bodies within one budget of memory.
+//! Reads request bodies within one budget of memory, which the drivers' routes share with Snowpipe's.
 //!
 //! A request holds its share from its first byte until it has been answered, which for an append is after its
 //! commit. So when writers outrun storage the budget runs out, and they are told to slow down.

@@ -1,4 +1,5 @@
-//! Who is calling. Every route but the push URLs starts here, and finds its objects with the caller's resolver.
+//! Who is calling. Every route without a secret in its path starts here, and finds its objects with the caller's
+//! resolver.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -194,7 +194,7 @@ impl<R: BufRead> Records<R> {
     }
 }
 
-/// Appends the byte that follows a backslash stands for, and returns what is left.
+/// `text` follows a backslash. Appends the byte that the escape stands for, and returns what is left.
 fn unescape<'a>(text: &'a [u8], out: &mut Vec<u8>) -> Result<&'a [u8]> {
     let number = |skipped: usize, most: usize, radix: u32| {
         let digits = text[skipped..].iter().take(most).map_while(|byte| char::from(*byte).to_digit(radix));
