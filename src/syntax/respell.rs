@@ -79,7 +79,7 @@ impl Place<'_> {
 ///
 /// A directed join's hints choose the order of work and never the rows, so they are left out.
 pub(super) fn for_sqlparser(mut lexemes: Vec<Lexeme>) -> Vec<Lexeme> {
-    let (mut index, mut is_directed) = (0, false);
+    let (mut index, mut directed_join) = (0, None);
     while index < lexemes.len() {
         let place = Place { lexemes: &lexemes, index };
         if let Some(clause) = place.table_clause()
@@ -87,10 +87,10 @@ pub(super) fn for_sqlparser(mut lexemes: Vec<Lexeme>) -> Vec<Lexeme> {
         {
             wrap_table_clause(&mut lexemes, clause, index, end);
         } else if place.is(0, &["DIRECTED"]) && place.is(1, &["JOIN"]) && place.is(-1, JOIN_KINDS) {
-            is_directed = true;
+            directed_join = Some(index);
             lexemes.remove(index);
-        } else if is_directed && place.is_read_order() {
-            is_directed = false;
+        } else if place.is_read_order() && directed_join.is_some_and(|join| is_one_level(&lexemes[join..index])) {
+            directed_join = None;
             lexemes.drain(index..index + 4);
             continue;
         } else if place.skips_schema() {
@@ -103,6 +103,16 @@ pub(super) fn for_sqlparser(mut lexemes: Vec<Lexeme>) -> Vec<Lexeme> {
         index += 1;
     }
     lexemes
+}
+
+/// Whether the tokens end within the very parentheses that they start in.
+fn is_one_level(lexemes: &[Lexeme]) -> bool {
+    let depth = lexemes.iter().try_fold(0_usize, |depth, lexeme| match lexeme.token.token {
+        Token::LParen => Some(depth + 1),
+        Token::RParen => depth.checked_sub(1),
+        _ => Some(depth),
+    });
+    depth == Some(0)
 }
 
 /// The tokens of `text`, each in the place of `lexeme`.
