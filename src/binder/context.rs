@@ -127,7 +127,13 @@ impl<'a> BindContext<'a> {
         format!("c{}", self.names_made.replace(self.names_made.get() + 1))
     }
 
-    /// The same, for a column that users can name, as `label`.
+    /// Tells the names that have been made so far from those that come later.
+    pub(super) fn names_so_far(&self) -> impl Fn(&str) -> bool + use<> {
+        let count = self.names_made.get();
+        move |name| name.strip_prefix('c').and_then(|number| number.parse().ok()).is_some_and(|it: usize| it < count)
+    }
+
+    /// The same as [`Self::fresh_name`], for a column that users can name, as `label`.
     pub(super) fn column_name(&self, label: &str, value_type: ValueType) -> String {
         let name = self.fresh_name();
         self.reads.borrow_mut().column_labels.insert(name.clone(), label.to_owned());

@@ -42,7 +42,7 @@ impl Binder<'_> {
 
     fn lambda(&self, lambda: &LambdaFunction, names: Names) -> Result<Lambda> {
         let LambdaFunction { params, body, syntax: _ } = lambda;
-        let mut parameters = Vec::new();
+        let (mut parameters, is_outer) = (Vec::new(), self.context.names_so_far());
         let mut parameter = |LambdaFunctionParameter { name, data_type }: &LambdaFunctionParameter| {
             let sql =
                 data_type.as_ref().map_or(Ok(SqlType::Variant), |written| resolve_type(written, self.settings()))?;
@@ -60,13 +60,19 @@ impl Binder<'_> {
         }
         // The body is evaluated apart from the plan, so the columns that it reads travel as arguments.
         let mut captured = Vec::new();
-        body.expr = substitute(body.expr.unalias_nested().data, |part| match part {
+        let read_once = substitute(body.expr, |part| match part {
+            // A value from outside, such as a NEXTVAL under an alias, is the same for every element.
+            Expr::Alias(once) if is_outer(&once.name) => {
+                captured.push((part.clone(), self.context.field(&once.name)?));
+                Some(column(&once.name))
+            }
             Expr::Column(own) | Expr::OuterReferenceColumn(_, own) if !parameters.contains(&own.name) => {
                 captured.push((part.clone(), self.context.field(&own.name)?));
                 Some(column(&own.name))
             }
             _ => None,
         })?;
+        body.expr = read_once.unalias_nested().data;
         Ok(Lambda { parameters, captured: captured.into_iter().unique().collect(), body })
     }
 }
