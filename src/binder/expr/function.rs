@@ -138,6 +138,7 @@ impl Binder<'_> {
                 || Error::compilation(UNKNOWN_USER_FUNCTION, format!("Unknown user-defined function {name}."));
             return Err(unbuilt().unwrap_or_else(unknown));
         };
+        let may_be_reordered = arguments.len() > 1 && arguments.iter().any(|(name, _)| name.is_some());
         let call = Call::new(bare, arguments.into_iter().map(|(_, value)| value).collect(), self.environment);
         if matches!(bare, "GROUPING" | "GROUPING_ID") {
             call.expect_arity(1..=MANY)?;
@@ -147,7 +148,11 @@ impl Binder<'_> {
                 ValueType::BIGINT,
             ));
         }
-        self.context.host.function(&call).or_else(|| unbuilt().map(Err)).unwrap_or_else(|| {
+        let of_host = self.context.host.function(&call);
+        if may_be_reordered && of_host.is_some() {
+            return Err(Error::unsupported(format!("named arguments of {bare}")));
+        }
+        of_host.or_else(|| unbuilt().map(Err)).unwrap_or_else(|| {
             let known = functions::CATEGORIES.iter().flat_map(|(_, tables)| tables.iter().copied().flatten());
             let similar = closest_name(bare, known.flat_map(|function| function.names.iter().copied()));
             Err(Error::compilation(Code::UNKNOWN_FUNCTION, format!("Unknown function {bare}.")).suggesting(similar))

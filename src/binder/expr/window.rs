@@ -70,7 +70,10 @@ impl Binder<'_> {
         let count = |offset: Option<&ast::Expr>| {
             let rows =
                 offset.map(|offset| self.constant_count(offset, Names::NONE, "window frame offset")).transpose()?;
-            Result::<_>::Ok(ScalarValue::UInt64(rows.flatten().map(|rows| rows as u64)))
+            match rows {
+                Some(None) => Err(Error::semantic("Invalid window frame: its offset must be a number.")),
+                _ => Ok(ScalarValue::UInt64(rows.flatten().map(|rows| rows as u64))),
+            }
         };
         Ok([count(offsets[0])?, count(offsets[1])?])
     }
