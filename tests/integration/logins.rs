@@ -50,6 +50,17 @@ fn every_refusal_looks_the_same() {
 }
 
 #[test]
+fn a_user_who_is_disabled_can_no_longer_move_files() {
+    let server = protected(&[]);
+    let mut admin = log_in(&server, "admin", PASSWORD);
+    admin.run("CREATE USER jo PASSWORD = 'one'");
+    let (mut jo, upload) = (log_in(&server, "jo", "one"), r#"COPY "@~/a.csv" FROM STDIN"#);
+    jo.copy_in(upload).unwrap().finish().unwrap();
+    admin.run("ALTER USER jo SET DISABLED = TRUE");
+    assert!(jo.error(upload).message().contains("User access disabled"));
+}
+
+#[test]
 fn failed_logins_are_slowed() {
     let (server, start) = (protected(&[]), Instant::now());
     for _ in 0..3 {

@@ -8,10 +8,12 @@ use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
 
 use super::STRIDE_BYTES;
+use crate::engine::access::roles::check_session;
 use crate::engine::load::blocking;
 use crate::engine::{Engine, Parameters, Session};
 use crate::stage::{Location, UploadWriter};
 use crate::syntax::stage::StagePath;
+use crate::syntax::{SessionStatement, Statement};
 use crate::types::{Error, Result};
 
 /// A file on its way into a stage. Dropping it leaves the stage as it was.
@@ -43,6 +45,7 @@ impl Session {
     async fn locate_file(&self, operation: &'static str, file: &str) -> Result<(Arc<Engine>, Arc<Location>)> {
         let located = self.on_engine(file, Parameters::default(), move |execution| {
             let location = execution.refresh_snapshot().and_then(|()| {
+                check_session(execution, &Statement::Session(SessionStatement::UnsetVariables(Vec::new())))?;
                 let path = StagePath::from_text(&execution.environment().statement_text, execution.settings())?;
                 execution.locate_internal(operation, &path)
             });
