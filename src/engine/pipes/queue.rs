@@ -50,6 +50,9 @@ pub async fn arrived(store: &Store, pipe: ObjectId, mut files: Vec<StagedFile>) 
         let snapshot = draft.snapshot();
         let Some(definition) = snapshot.catalog.get(pipe).and_then(|object| object.as_pipe()) else { return Ok(()) };
         if stop(&snapshot.catalog, definition).is_none() {
+            // The pipe may have been resumed since the listing, and have passed these over then.
+            let known = snapshot.pipe_files(pipe);
+            files.retain(|file| !matches!(known.get(&file.stored_path), Some(PipeFile::Present { stamp, .. }) if stamp == file.stamp));
             return add(draft, pipe, files.into_iter().map(|file| file.stored_path).collect()).map(drop);
         }
         files.retain(|file| snapshot.pipe_files(pipe).can_queue(&file.stored_path));
