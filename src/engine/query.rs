@@ -37,10 +37,9 @@ impl Execution {
 
     /// The same, on workers if there are any and it is large. `recipe` says how it was bound.
     pub(super) async fn start_shared(&self, query: BoundQuery, reads: &Reads, recipe: Recipe) -> Result<RowStream> {
-        // Boxed, as every statement would otherwise carry its large future.
-        let shared = async { Ok(workers::run(self, &query.plan, reads, recipe).boxed().await) };
         if self.engine.cluster.has_workers()
-            && let Some(batches) = self.interrupt.guard(shared).await?
+            // Boxed, as every statement would otherwise carry its large future.
+            && let Some(batches) = self.interrupt.guard(workers::run(self, &query.plan, reads, recipe).boxed().map(Ok)).await?
         {
             return Ok(RowStream { columns: query.columns, batches });
         }
@@ -58,7 +57,12 @@ impl Execution {
 
     /// Runs a bound query whose result is small.
     pub async fn collect(&self, query: BoundQuery, reads: &Reads) -> Result<Rows> {
-        self.interrupt.guard(self.start(query, reads).await?.collect()).await
+        let rows = self.interrupt.guard(self.start(query, reads).await?.collect()).await?;
+        if reads.uses_sequences {
+            // As for a SELECT: a variable may pass the value on.
+            self.engine.store.commit_changes([]).await?;
+        }
+        Ok(rows)
     }
 
     /// Runs the text of a query whose result is small.

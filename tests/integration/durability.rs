@@ -52,6 +52,10 @@ fn sequences_never_repeat() {
         server.restart();
     }
     assert_eq!(server.connect().rows("SELECT COUNT(DISTINCT id), COUNT(DISTINCT drawn) FROM t"), ["6 6"]);
+    let through_variable = "SET v = (SELECT s.NEXTVAL); SELECT $v";
+    let drawn = server.connect().rows(through_variable);
+    server.restart();
+    assert_ne!(server.connect().rows(through_variable), drawn);
 }
 
 #[test]

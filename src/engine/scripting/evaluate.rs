@@ -71,10 +71,6 @@ pub(super) async fn values(execution: &mut Execution, source: &Source, exprs: &[
     execution.script.variables = variables;
     let (query, reads) = bound?;
     let rows = execution.collect(query, &reads).await?;
-    if reads.uses_sequences {
-        // The value must be on the disk before a client can see it.
-        execution.engine.store.commit_changes([]).await?;
-    }
     row_at(&rows, 0)?.ok_or_else(|| Error::internal("an expression has no value"))
 }
 
