@@ -10,9 +10,9 @@ const LARGE: &str = "
         '2026-01-01 00:00 +0200'::TIMESTAMP_TZ AS at, (n / 4)::NUMBER(30, 2) * 10000000000000000000 AS wide
     FROM (SELECT SEQ4() AS n FROM TABLE(GENERATOR(ROWCOUNT => 20000))) ORDER BY 1 DESC";
 
-/// The sizes of the files without a name that the server has open in its data folder.
+/// The sizes of the files without a name that the server has open in its scratch folder.
 fn result_files(server: &Server) -> Vec<u64> {
-    let data = server.folder().join("data").canonicalize().unwrap();
+    let data = server.folder().join("data/scratch").canonicalize().unwrap();
     let open = fs::read_dir(format!("/proc/{}/fd", server.process.0.id())).unwrap().flatten().map(|entry| entry.path());
     let is_unnamed = |target: std::path::PathBuf| target.parent() == Some(&data) && !target.exists();
     open.filter(|link| fs::read_link(link).is_ok_and(is_unnamed))
