@@ -16,10 +16,11 @@ use serde::{Deserialize, Serialize};
 
 use super::direct;
 use super::fences::{EliminateNearOuterJoin, fenced};
+use super::final_order::BeneathFinalSort;
+use super::forgetting::AddForgetting;
 use super::guards::GuardingPlanner;
 use super::joins::{Ordered, PushDownFilters, has_join, ordered, with_key_filters};
 use super::memory::QueryPool;
-use super::outer_joins::ForgetAfterOuterJoins;
 use super::pauses::AddPauses;
 use super::shields::Shields;
 use super::windows::{CountWindowInput, with_plain_text_in_windows};
@@ -198,7 +199,10 @@ fn state(runtime: &Arc<RuntimeEnv>, config: SessionConfig, size: Size) -> Sessio
     // Our scans get their filters from the logical plan.
     physical_rules.retain(|rule| !rule.name().starts_with("FilterPushdown"));
     physical_rules.retain(|rule| size != Size::Small || !RULES_FOR_LARGE_INPUT.contains(&rule.name()));
-    physical_rules.insert(0, Arc::new(ForgetAfterOuterJoins));
+    for rule in physical_rules.iter_mut().filter(|rule| rule.name() == "EnsureRequirements") {
+        *rule = Arc::new(BeneathFinalSort(Arc::clone(rule)));
+    }
+    physical_rules.insert(0, Arc::new(AddForgetting));
     physical_rules.extend([Arc::new(AddPauses) as _, Arc::new(CountWindowInput) as _]);
     SessionStateBuilder::new()
         .with_config(config.with_create_default_catalog_and_schema(false))

@@ -66,6 +66,23 @@ fn workers_change_no_answer() {
     assert!(spread > count && redone == 0, "{spread} spread and {kept} kept\n{}", server.log());
 }
 
+#[test]
+fn a_result_of_many_batches_keeps_its_order() {
+    let Cluster { server: with_workers, workers: _workers } = Cluster::start(&[]);
+    for server in [&Server::start(), &with_workers] {
+        let mut client = server.connect();
+        client.run("CREATE TABLE t AS SELECT SEQ4() AS n FROM TABLE(GENERATOR(ROWCOUNT => 150000))");
+        for (query, rows) in [
+            ("SELECT ABS(n) FROM t WHERE n >= 0 ORDER BY n", 150_000),
+            ("SELECT ABS(n) FROM t WHERE n >= 0 ORDER BY n LIMIT 140000", 140_000),
+            ("SELECT ABS(MAX(n) OVER (ORDER BY n)) FROM t WHERE n >= 0 ORDER BY n", 150_000),
+            ("SELECT ABS(n - 5) FROM (SELECT n FROM t ORDER BY n LIMIT 140000 OFFSET 5) ORDER BY n", 140_000),
+        ] {
+            assert!(client.rows(query).into_iter().eq((0..rows).map(|n| n.to_string())), "{query}");
+        }
+    }
+}
+
 fn compare(server: &Server, count: u64) {
     let first = number_from_environment("FIRST_SEED", 0);
     let (mut small, mut large) = (server.connect(), server.connect());

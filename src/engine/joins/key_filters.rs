@@ -28,7 +28,7 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 use futures::{TryStreamExt, stream};
 
 use crate::engine::adapter::Adapter;
-use crate::engine::outer_joins::Forget;
+use crate::engine::forgetting::Forget;
 use crate::storage::{JoinKeys, KeySet, SegmentScanExec};
 use crate::types::limits::MAX_FILTERING_KEYS;
 

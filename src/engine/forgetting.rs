@@ -1,8 +1,9 @@
-//! Keeps DataFusion from believing, after an outer join, what was true only before it.
+//! Keeps DataFusion from relying, after an outer join or a union, on what was true only before it.
 //!
-//! It remembers that a column is constant, or equal to an expression, even when the join pads that column with NULLs.
-//! It would then skip sorting by the column, or group by it as if it were sorted. A node above each outer join passes
-//! the rows on and claims to know nothing of them.
+//! It remembers that a column is constant, or equal to an expression, even when a join pads that column with NULLs.
+//! It would then skip sorting by the column, or group by it as if it were sorted. It also leaves such a column out when
+//! it sorts one input of a union, and then finds the union unsorted. A node in those places passes the rows on and claims
+//! to know nothing of them.
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,16 +16,23 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::statistics::StatisticsArgs;
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
 /// It must run before any rule that reads what a plan knows of its rows.
 #[derive(Debug)]
-pub(super) struct ForgetAfterOuterJoins;
+pub(super) struct AddForgetting;
 
-impl PhysicalOptimizerRule for ForgetAfterOuterJoins {
+impl PhysicalOptimizerRule for AddForgetting {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        let needs_order = |node: &Arc<dyn ExecutionPlan>| node.required_input_ordering().iter().any(Option::is_some);
+        let sorts = plan.exists(|node| Ok(node.is::<SortExec>() || needs_order(node)))?;
         let guarded = plan.transform_up(|node| {
+            if sorts && node.is::<UnionExec>() {
+                return node.map_children(|input| Ok(Transformed::yes(Forget::above(input))));
+            }
             let kind = (node.downcast_ref::<HashJoinExec>().map(|join| *join.join_type()))
                 .or_else(|| node.downcast_ref::<NestedLoopJoinExec>().map(|join| *join.join_type()))
                 .or_else(|| node.downcast_ref::<SortMergeJoinExec>().map(SortMergeJoinExec::join_type));
@@ -38,7 +46,7 @@ impl PhysicalOptimizerRule for ForgetAfterOuterJoins {
     }
 
     fn name(&self) -> &str {
-        "forget_after_outer_joins"
+        "add_forgetting"
     }
 
     fn schema_check(&self) -> bool {
