@@ -24,7 +24,7 @@ Examples:
 pub const WORKER: &str = "\
 Examples:
   thawdb worker --listen 127.0.0.1:5434
-      For `thawdb serve --worker 127.0.0.1:5434` on the same machine
+      For a server on the same machine
   thawdb worker --listen 0.0.0.0:5434 --worker-secret-file secret --tls-cert own.pem --tls-key own.key --worker-ca ca.pem
       For a server on another machine";
 

@@ -107,7 +107,7 @@ struct Stopping(workers::Worker);
 impl Drop for Stopping {
     fn drop(&mut self) {
         self.0.record_mishap();
-        self.0.detach();
+        self.0.remove_temporary_folders();
     }
 }
 

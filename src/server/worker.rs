@@ -13,7 +13,6 @@ use futures::{StreamExt, stream};
 use tokio::net::TcpListener;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Identity, Server, ServerTlsConfig};
-use uuid::Uuid;
 
 use crate::engine::workers::{LOADS_PATH, STATEMENTS_PATH, Worker};
 use crate::types::limits::{MAX_WORKER_MESSAGE_BYTES, MAX_WORKER_SILENCE};
@@ -57,13 +56,13 @@ async fn admit(State(worker): State<Worker>, request: Request, next: Next) -> Re
 }
 
 /// The answer never ends. The server hangs up when the statement does.
-async fn take_query(State(worker): State<Worker>, Path(id): Path<Uuid>, order: Bytes) -> Response {
+async fn take_query(State(worker): State<Worker>, Path(id): Path<u128>, order: Bytes) -> Response {
     answer(worker.take_query(id, &order).await, |held| {
         Body::from_stream(stream::pending::<Result<Bytes, Infallible>>().inspect(move |_| _ = &held))
     })
 }
 
-async fn confirm(State(worker): State<Worker>, Path(id): Path<Uuid>) -> Response {
+async fn confirm(State(worker): State<Worker>, Path(id): Path<u128>) -> Response {
     answer(Ok(worker.confirm(id)), Body::from)
 }
 

@@ -424,5 +424,7 @@ pub const MAX_WORKER_SILENCE: Duration = Duration::from_secs(20);
 pub const WORKER_CONNECT_WAIT: Duration = Duration::from_secs(2);
 /// Time for which a worker that did not answer is left out.
 pub const ABSENT_WORKER_WAIT: Duration = Duration::from_secs(5);
+/// The same for one that kept the server waiting.
+pub const SILENT_WORKER_WAIT: Duration = Duration::from_secs(300);
 /// Bytes of a staged file that count as one row, in deciding whether a COPY is large.
 pub const TYPICAL_ROW_BYTES: u64 = 100;

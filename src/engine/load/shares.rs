@@ -48,16 +48,16 @@ impl Loader {
         if !read.eq(files.iter().map(|file| (&file.stored_path, file.stamp))) {
             return Err(Error::io("use a worker's load", "it did not see the files as the server does"));
         }
-        let now = store.clock.now();
-        let own =
-            |load: Arc<FileLoad>| FileLoad { id: store.counters.ids(1), loaded_on: now, ..Arc::unwrap_or_clone(load) };
-        let loads = loads.into_iter().map(own).map(Arc::new).collect();
         Ok(Loaded { loads, segments, rejected: rejections, valueless_file, padded_field, notices, ..Loaded::default() })
     }
 
+    /// One load, under the server's own ids and time.
     pub fn joined(&self, shares: Vec<Loaded>) -> Result<Loaded> {
         let mut all = Loaded::default();
         shares.into_iter().for_each(|share| all.append(share));
+        let (store, loads) = (&self.importer.store, all.loads.into_iter().map(Arc::unwrap_or_clone));
+        let (loaded_on, loads) = (store.clock.now(), loads.sorted_by(|a, b| a.stored_path.cmp(&b.stored_path)));
+        all.loads = loads.map(|load| FileLoad { id: store.counters.ids(1), loaded_on, ..load }.into()).collect();
         all.notices.sort();
         // Each names the first file that has its cause.
         let cause = |notice: &String| notice.split_once("': ").map(|(_, cause)| cause.to_owned());

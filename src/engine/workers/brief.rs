@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use super::Site;
 use crate::binder::{Argument, BoundQuery, Dml};
@@ -72,7 +71,7 @@ struct Variable {
 }
 
 impl Brief {
-    pub fn of(execution: &Execution, run: Uuid, tables: &BTreeSet<ObjectId>) -> Result<Self> {
+    pub fn of(execution: &Execution, run: u128, tables: &BTreeSet<ObjectId>) -> Result<Self> {
         let value = |argument: &Argument| match argument {
             Argument::Value(value, sql) => Ok((value.clone(), *sql)),
             Argument::Pending(_) => Err(Error::internal("a statement runs without its arguments")),

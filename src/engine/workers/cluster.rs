@@ -12,14 +12,14 @@ use url::Url;
 use uuid::Uuid;
 
 use super::link::{Link, Refusal};
-use crate::types::limits::ABSENT_WORKER_WAIT;
+use crate::types::limits::{ABSENT_WORKER_WAIT, MAX_WORKER_SILENCE, SILENT_WORKER_WAIT};
 use crate::types::{Error, Result};
 
 pub(in crate::engine) struct Cluster {
-    pub(super) run: Uuid,
+    pub(super) run: u128,
     pub(super) link: Link,
     workers: Vec<Url>,
-    /// When each worker that is absent last failed.
+    /// When each worker that is absent is to be tried again.
     failures: Mutex<HashMap<Url, Instant>>,
     pub statements: IntCounterVec,
 }
@@ -38,7 +38,7 @@ impl Cluster {
     pub fn new(workers: Vec<Url>, link: Link) -> Result<Self> {
         let about = Opts::new("thawdb_large_statements_total", "Statements that were large enough for workers.");
         let statements = IntCounterVec::new(about, &["fate"]).map_err(Error::internal)?;
-        Ok(Self { run: Uuid::new_v4(), link, workers, failures: Mutex::default(), statements })
+        Ok(Self { run: Uuid::new_v4().as_u128(), link, workers, failures: Mutex::default(), statements })
     }
 
     pub fn has_workers(&self) -> bool {
@@ -48,15 +48,18 @@ impl Cluster {
     /// The workers that have not failed lately.
     pub(super) fn present(&self) -> Vec<Url> {
         let failures = self.failures.lock();
-        let is_present = |url: &&Url| failures.get(url).is_none_or(|failed| failed.elapsed() > ABSENT_WORKER_WAIT);
+        let is_present = |url: &&Url| failures.get(url).is_none_or(|again| *again < Instant::now());
         self.workers.iter().filter(is_present).cloned().collect()
     }
 
     pub(super) async fn send(&self, url: &Url, method: Method, path: &str, body: Bytes) -> Result<Body, Refusal> {
+        let began = Instant::now();
         let (answer, address) = (self.link.send(url, method, path, body).await, url.authority());
+        // Trying a silent worker holds a statement up, so that is done seldom.
+        let wait = if began.elapsed() < MAX_WORKER_SILENCE / 2 { ABSENT_WORKER_WAIT } else { SILENT_WORKER_WAIT };
         let mut failures = self.failures.lock();
         match &answer {
-            Err(Refusal::Worker(reason)) if failures.insert(url.clone(), Instant::now()).is_none() => {
+            Err(Refusal::Worker(reason)) if failures.insert(url.clone(), Instant::now() + wait).is_none() => {
                 tracing::warn!("going on without the worker at {address}: {reason}");
             }
             Ok(_) if failures.remove(url).is_some() => tracing::info!("the worker at {address} is back"),

@@ -9,16 +9,25 @@ use datafusion::execution::TaskContext;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use prost::Message;
 
+use super::remote_error;
 use crate::engine::adapter::{Adapter, Plan};
-use crate::engine::outer_joins::Forget;
+use crate::engine::forgetting::Forget;
 use crate::engine::{pauses, windows};
 use crate::storage::{ScanMessage, SegmentScanExec, Segments, Store};
 
 /// The first byte of each node.
 const SCAN: u8 = 0;
 const FORGET: u8 = 1;
-const COUNT: u8 = 2;
-const PAUSE: u8 = 3;
+/// Its name follows.
+const ADAPTER: u8 = 2;
+
+type Adapt = fn(Plan) -> Plan;
+
+const ADAPTERS: [(&str, Adapt); 3] = [
+    (windows::COUNT, windows::counting),
+    (pauses::PAUSE, pauses::pausing),
+    (remote_error::REPORT, remote_error::reporting),
+];
 
 #[derive(Clone)]
 pub(super) struct Codec {
@@ -38,8 +47,7 @@ impl PhysicalExtensionCodec for Codec {
         match node.downcast_ref::<SegmentScanExec>() {
             Some(scan) => bytes.extend([SCAN].into_iter().chain(ScanMessage::of(scan)?.encode_to_vec())),
             None if node.is::<Forget>() => bytes.push(FORGET),
-            None if node.is::<Adapter>() && node.name() == windows::COUNT => bytes.push(COUNT),
-            None if node.is::<Adapter>() && node.name() == pauses::PAUSE => bytes.push(PAUSE),
+            None if node.is::<Adapter>() => bytes.extend([ADAPTER].into_iter().chain(node.name().bytes())),
             None => return not_impl_err!("{} cannot travel", node.name()),
         }
         Ok(())
@@ -58,8 +66,11 @@ impl PhysicalExtensionCodec for Codec {
                 Ok(Arc::new(message.into_scan(&self.store, &self.segments, context)?))
             }
             ([FORGET], [input]) => Ok(Forget::above(Arc::clone(input))),
-            ([COUNT], [input]) => Ok(windows::counting(Arc::clone(input))),
-            ([PAUSE], [input]) => Ok(pauses::pausing(Arc::clone(input))),
+            ([ADAPTER, name @ ..], [input])
+                if let Some((_, adapt)) = ADAPTERS.iter().find(|(own, _)| own.as_bytes() == name) =>
+            {
+                Ok(adapt(Arc::clone(input)))
+            }
             _ => not_impl_err!("an unknown plan node"),
         }
     }

@@ -12,12 +12,12 @@ use url::Url;
 
 use super::brief::Brief;
 use super::cluster::Fate;
-use super::link::{self, LOADS_PATH};
+use super::link::{self, LOADS_PATH, Refusal};
 use crate::engine::Execution;
 use crate::engine::load::{Candidate, Loaded, LoadedShare, Loader, blocking};
 use crate::syntax::Source;
 use crate::types::limits::TYPICAL_ROW_BYTES;
-use crate::types::{Error, Result};
+use crate::types::{Code, Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct LoadOrder {
@@ -52,7 +52,7 @@ pub(in crate::engine) async fn load(
         }
         Err(error) => {
             execution.progress().read_bytes.store(0, Ordering::Relaxed);
-            cluster.give_up(Fate::Redone, error)
+            cluster.give_up(if error.code() == Code::UNSUPPORTED { Fate::Kept } else { Fate::Redone }, error)
         }
     }
 }
@@ -78,7 +78,10 @@ async fn load_share(
     files: Vec<Candidate>,
 ) -> Result<Loaded> {
     let cluster = &execution.engine.cluster;
-    let failed = |reason| Error::io(format_args!("load files on the worker at {}", url.authority()), reason);
+    let failed = |refusal| match refusal {
+        Refusal::Statement(reason) => Error::new(Code::UNSUPPORTED, reason),
+        Refusal::Worker(reason) => Error::io(format_args!("load files on the worker at {}", url.authority()), reason),
+    };
     let brief = Brief::of(execution, cluster.run, &BTreeSet::new())?;
     let order = LoadOrder { brief, text: Arc::clone(source.text()), files };
     let request = serde_json::to_vec(&order).map_err(Error::internal)?;

@@ -18,6 +18,7 @@ mod codec;
 mod functions;
 mod link;
 mod load;
+mod order;
 mod planner;
 mod query;
 mod remote_error;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::catalog::{MemTable, Session};
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::context::QueryPlanner;
@@ -15,8 +15,9 @@ use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::displayable;
 use datafusion_distributed::{
-    DesiredTaskCountEvent, DesiredTaskCountEventResponse, DistributedExec, DistributedExt, DistributedLeafExec,
-    NetworkBoundaryExt, ScaleUpLeafNodeEvent, ScaleUpLeafNodeEventResponse, SessionStateBuilderExt,
+    BroadcastExec, DesiredTaskCountEvent, DesiredTaskCountEventResponse, DistributedExec, DistributedExt,
+    DistributedLeafExec, NetworkBoundaryExt, ScaleUpLeafNodeEvent, ScaleUpLeafNodeEventResponse,
+    SessionStateBuilderExt,
 };
 use datafusion_proto::bytes::{
     physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
@@ -24,6 +25,8 @@ use datafusion_proto::bytes::{
 
 use super::codec::Codec;
 use super::functions::Functions;
+use super::order::{lacks_order, sorted_after_shuffles};
+use super::remote_error;
 use crate::binder::Reads;
 use crate::catalog::{Definition, ObjectId};
 use crate::engine::Execution;
@@ -87,13 +90,15 @@ impl Spread {
         let (functions, store) = (Functions::of(&plan)?, Arc::clone(&execution.engine.store));
         let codec = Codec { store, segments: execution.snapshot.segments_of(&tables).into() };
         let state = with_every_partition(state, &functions);
-        let whole = state.query_planner().create_physical_plan(&plan, &state).await?;
-        check_round_trip(&whole, &codec, &state).map_err(Error::unsupported)?;
+        let whole = sorted_after_shuffles(state.query_planner().create_physical_plan(&plan, &state).await?);
+        let whole = whole.map_err(|cause| Error::unsupported(cause.message()))?;
+        check_round_trip(&completed(Arc::clone(&whole), &state)?, &codec, &state).map_err(Error::unsupported)?;
 
         // One task would be no stage, so a lone worker gets two.
         let tasks = workers.max(2);
         let state = SessionStateBuilder::new_from_existing(state)
             .with_query_planner(Arc::new(Planned(whole)))
+            .with_distributed_planner()
             .with_distributed_user_codec(codec)
             .with_distributed_max_tasks_per_stage(tasks)?
             .with_distributed_metrics_collection(false)?
@@ -101,7 +106,6 @@ impl Spread {
                 task_count(event.plan, tasks)
             })
             .with_distributed_scale_up_leaf_node_handler(share_scan)
-            .with_distributed_planner()
             .build();
         let staged = state.query_planner().create_physical_plan(&plan, &state).await?;
         if !staged.is::<DistributedExec>() {
@@ -110,7 +114,12 @@ impl Spread {
         if staged.exists(|node| Ok(node.is_network_boundary() && node.exists(counts_or_draws)?))? {
             return Err(Error::unsupported("a function that counts or draws, beneath a network boundary"));
         }
-        Ok(Self { plan: staged, state, functions: functions.for_workers().names(), tables })
+        if lacks_order(&staged)? {
+            return Err(Error::unsupported("a plan that relies on what a shuffle loses"));
+        }
+        let plan = completed(staged, &state)?;
+        tracing::debug!("{}", displayable(plan.as_ref()).indent(false));
+        Ok(Self { plan, state, functions: functions.for_workers().names(), tables })
     }
 }
 
@@ -146,6 +155,14 @@ fn with_every_partition(state: &SessionState, functions: &Functions) -> SessionS
         .with_physical_optimizer_rules(rules.collect());
     functions.register(&mut builder);
     builder.build()
+}
+
+fn completed(plan: Plan, state: &SessionState) -> DataFusionResult<Plan> {
+    let reported = plan.transform_up(|node| match node.is::<BroadcastExec>() {
+        true => node.map_children(|input| Ok(Transformed::yes(remote_error::reporting(input)))),
+        false => Ok(Transformed::no(node)),
+    });
+    AddPauses.optimize(reported?.data, state.config_options())
 }
 
 /// DataFusion's encoding leaves out some details without a word, and refuses deep plans only when it decodes them.

@@ -9,7 +9,6 @@ use bytes::Bytes;
 use datafusion::error::Result as DataFusionResult;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::execute_stream;
 use datafusion_distributed::{DistributedExt, RouteTasksEvent, RouteTasksEventResponse, WorkerResolver};
 use futures::future::{join_all, try_join_all};
@@ -25,7 +24,6 @@ use super::planner::Spread;
 use super::{Recipe, remote_error};
 use crate::binder::Reads;
 use crate::engine::executor::{Batches, Size};
-use crate::engine::pauses::AddPauses;
 use crate::engine::{Engine, Execution};
 use crate::types::{Code, Error, Result};
 
@@ -46,7 +44,7 @@ pub(super) struct QueryOrder {
 /// The workers that have taken a statement. They forget it when this is dropped.
 struct Team {
     engine: Arc<Engine>,
-    statement: Uuid,
+    statement: u128,
     members: Vec<Url>,
     _open_answers: Vec<Body>,
 }
@@ -98,7 +96,6 @@ async fn start(execution: &Execution, plan: &LogicalPlan, reads: &Reads, recipe:
         .with_distributed_channel_resolver(cluster.link.clone())
         .with_distributed_worker_resolver(members.clone())
         .with_distributed_route_tasks_handler(move |stage: RouteTasksEvent| members.in_turn(stage.task_count).map(Ok));
-    let plan = AddPauses.optimize(plan, config.options())?;
     let batches = execute_stream(plan, TaskContext::from(&state).with_session_config(config).into())?;
     let verdict = stream::once(team.confirm()).filter_map(async |verdict| verdict.err().map(Err));
     Ok(batches.map_err(remote_error::received).chain(verdict).boxed())
@@ -106,7 +103,7 @@ async fn start(execution: &Execution, plan: &LogicalPlan, reads: &Reads, recipe:
 
 impl Team {
     async fn gather(engine: &Arc<Engine>, workers: Vec<Url>, order: Vec<u8>) -> Result<Self> {
-        let (statement, order) = (Uuid::new_v4(), Bytes::from(order));
+        let (statement, order) = (Uuid::new_v4().as_u128(), Bytes::from(order));
         let path = format!("{STATEMENTS_PATH}/{statement}");
         let answers =
             join_all(workers.iter().map(|url| engine.cluster.send(url, Method::PUT, &path, order.clone()))).await;
@@ -117,7 +114,7 @@ impl Team {
                     members.push(url);
                     open_answers.push(body);
                 }
-                Err(Refusal::Statement(reason)) => return Err(Error::unsupported(reason)),
+                Err(Refusal::Statement(reason)) => return Err(Error::new(Code::UNSUPPORTED, reason)),
                 Err(Refusal::Worker(_)) => {}
             }
         }

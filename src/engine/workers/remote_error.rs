@@ -1,11 +1,17 @@
 //! Carries our errors from a worker to the server, through a transport that keeps only their text.
 
 use std::collections::BTreeSet;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use datafusion::error::DataFusionError;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::adapter::{Adapter, Plan};
 use crate::types::{Code, Error};
 
 const MARK: &str = "thawdb error: ";
@@ -18,7 +24,20 @@ struct Sent {
     hint: Option<String>,
 }
 
-pub(super) fn for_sending(error: DataFusionError) -> DataFusionError {
+pub(super) const REPORT: &str = "Report";
+
+/// Readies the input's errors for sending. A panic becomes one, since a broadcast would take it for the end of the rows.
+pub(super) fn reporting(input: Plan) -> Plan {
+    Arc::new(Adapter { name: REPORT, input, adapt: reported })
+}
+
+fn reported(input: SendableRecordBatchStream, _: &TaskContext) -> SendableRecordBatchStream {
+    let (schema, panicked) = (input.schema(), |_| Err(Error::internal("a stage panicked").into()));
+    let batches = AssertUnwindSafe(input).catch_unwind().map(move |batch| batch.unwrap_or_else(panicked));
+    Box::pin(RecordBatchStreamAdapter::new(schema, batches.map_err(for_sending)))
+}
+
+fn for_sending(error: DataFusionError) -> DataFusionError {
     let sent = Error::behind(&error).map(|ours| Sent {
         number: ours.code().number,
         state: ours.code().state.into(),

@@ -1,7 +1,6 @@
 //! Where a server's data is, and how it is reached. Workers have no flags for that.
 
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use crate::engine::Engine;
 use crate::stage::{MasterKey, StageConfig, StorageConfig};
@@ -11,7 +10,7 @@ use crate::types::{Error, Result};
 #[derive(Serialize, Deserialize)]
 pub(in crate::engine) struct Site {
     /// New at each start of a server. Only within one run does a segment's id stand for the same rows.
-    pub run: Uuid,
+    pub run: u128,
     pub folder: SharedFolder,
     pub storage: Option<StorageConfig>,
     pub stages: StageConfig,
@@ -20,7 +19,7 @@ pub(in crate::engine) struct Site {
 }
 
 impl Site {
-    pub fn of(engine: &Engine, run: Uuid) -> Result<Self> {
+    pub fn of(engine: &Engine, run: u128) -> Result<Self> {
         Ok(Self {
             run,
             folder: engine.store.folder.shared(),

@@ -1,6 +1,7 @@
 //! A worker: it binds the statements that a server briefs it on, runs their stages, and loads files. It commits nothing.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -8,18 +9,15 @@ use async_trait::async_trait;
 use datafusion::common::exec_datafusion_err;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result as DataFusionResult;
-use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
+use datafusion::execution::SessionState;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_distributed::{
     BroadcastExec, DistributedExt, WorkerPlanRewriteEvent, WorkerPlanRewriteEventResponse, WorkerQueryContext,
     WorkerSessionBuilder,
 };
-use futures::TryStreamExt;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tonic::service::Routes;
-use uuid::Uuid;
 
 use super::brief::{Brief, only_statement};
 use super::codec::Codec;
@@ -27,7 +25,7 @@ use super::functions::Functions;
 use super::load::LoadOrder;
 use super::query::{QueryOrder, STATEMENT_HEADER};
 use super::{Link, Site, remote_error};
-use crate::engine::adapter::{Adapter, Plan};
+use crate::engine::adapter::Plan;
 use crate::engine::joins::with_key_filters;
 use crate::engine::load::{Loader, blocking};
 use crate::engine::session::containing_panics;
@@ -42,9 +40,10 @@ struct State {
     link: Link,
     memory_bytes: Option<usize>,
     /// For the run of the server that spoke last.
-    attached: tokio::sync::Mutex<Option<(Uuid, Arc<Engine>)>>,
-    statements: Mutex<HashMap<Uuid, Arc<Briefed>>>,
+    attached: tokio::sync::Mutex<Option<(u128, Arc<Engine>)>>,
+    statements: Mutex<HashMap<u128, Arc<Briefed>>>,
     mishaps: AtomicU64,
+    temporary_folders: Mutex<Vec<PathBuf>>,
 }
 
 struct Briefed {
@@ -55,7 +54,7 @@ struct Briefed {
 }
 
 /// Dropping it makes the worker forget the statement.
-pub struct HeldStatement(Worker, Uuid);
+pub struct HeldStatement(Worker, u128);
 
 impl Drop for HeldStatement {
     fn drop(&mut self) {
@@ -65,8 +64,8 @@ impl Drop for HeldStatement {
 
 impl Worker {
     pub fn new(link: Link, memory_bytes: Option<usize>) -> Self {
-        let (attached, statements, mishaps) = Default::default();
-        Self(State { link, memory_bytes, attached, statements, mishaps }.into())
+        let (attached, statements, mishaps, temporary_folders) = Default::default();
+        Self(State { link, memory_bytes, attached, statements, mishaps, temporary_folders }.into())
     }
 
     pub fn link(&self) -> &Link {
@@ -83,13 +82,14 @@ impl Worker {
         self.0.mishaps.fetch_add(1, Ordering::SeqCst);
     }
 
-    /// Lets go of the engine, whose temporary folder goes with its last user.
-    pub fn detach(&self) {
-        self.0.statements.lock().clear();
-        drop(self.0.attached.try_lock().map(|mut attached| attached.take()));
+    /// For the end of the process. The transport may hold on to a stage, and so to its engine, beyond that.
+    pub fn remove_temporary_folders(&self) {
+        for folder in self.0.temporary_folders.lock().drain(..) {
+            std::fs::remove_dir_all(folder).ok();
+        }
     }
 
-    pub fn confirm(&self, statement: Uuid) -> Result<()> {
+    pub fn confirm(&self, statement: u128) -> Result<()> {
         let earlier = self.0.statements.lock().get(&statement).map(|briefed| briefed.earlier_mishaps);
         match earlier == Some(self.0.mishaps.load(Ordering::SeqCst)) {
             true => Ok(()),
@@ -98,7 +98,7 @@ impl Worker {
     }
 
     /// The outer error means that the worker can do nothing for this server, and the inner that it cannot do this.
-    pub async fn take_query(&self, statement: Uuid, order: &[u8]) -> Result<Result<HeldStatement>> {
+    pub async fn take_query(&self, statement: u128, order: &[u8]) -> Result<Result<HeldStatement>> {
         let QueryOrder { brief, recipe, size, functions: needed } = parse(order)?;
         let (earlier_mishaps, tables) = (self.0.mishaps.load(Ordering::SeqCst), brief.snapshot.tables());
         let execution = self.execution(brief).await?;
@@ -149,6 +149,9 @@ impl Worker {
         }
         let engine = Engine::attach(site, self.0.memory_bytes, Handle::current()).await?;
         tracing::info!("working for the server of {}", site.folder.path.display());
+        let mut folders = self.0.temporary_folders.lock();
+        folders.retain(|folder| folder.exists());
+        folders.push(engine.store.folder.path().to_owned());
         *attached = Some((site.run, Arc::clone(&engine)));
         Ok(engine)
     }
@@ -162,7 +165,7 @@ fn parse<T: serde::de::DeserializeOwned>(order: &[u8]) -> Result<T> {
 impl WorkerSessionBuilder for Worker {
     async fn build_session_state(&self, context: WorkerQueryContext) -> DataFusionResult<SessionState> {
         let WorkerQueryContext { mut builder, headers } = context;
-        let statement = headers.get(STATEMENT_HEADER).and_then(|id| Uuid::try_parse_ascii(id.as_bytes()).ok());
+        let statement = headers.get(STATEMENT_HEADER).and_then(|id| id.to_str().ok()?.parse().ok());
         let briefed = statement.and_then(|statement| self.0.statements.lock().get(&statement).cloned());
         let briefed = briefed.ok_or_else(|| exec_datafusion_err!("the worker does not know the statement"))?;
         let own = briefed.engine.executor.for_stages();
@@ -179,16 +182,10 @@ impl WorkerSessionBuilder for Worker {
 
 /// Adds the nodes that work only within one process.
 fn complete_stage(event: WorkerPlanRewriteEvent) -> DataFusionResult<WorkerPlanRewriteEventResponse> {
-    let complete = |plan: Plan| -> DataFusionResult<_> {
-        let input = with_key_filters(plan)?;
-        Ok(Transformed::yes(Arc::new(Adapter { name: "Report", input, adapt: reporting }) as Plan))
-    };
+    let complete =
+        |plan: Plan| -> DataFusionResult<_> { Ok(Transformed::yes(remote_error::reporting(with_key_filters(plan)?))) };
     // A node that deals out the stage's rows must stay on top, where it is replaced when they are asked for.
     let deals_rows = event.plan.is::<RepartitionExec>() || event.plan.is::<BroadcastExec>();
     let plan = Arc::clone(&event.plan);
     Ok(WorkerPlanRewriteEventResponse::new(if deals_rows { plan.map_children(complete) } else { complete(plan) }?.data))
-}
-
-fn reporting(input: SendableRecordBatchStream, _: &TaskContext) -> SendableRecordBatchStream {
-    Box::pin(RecordBatchStreamAdapter::new(input.schema(), input.map_err(remote_error::for_sending)))
 }

@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, LargeListArray};
+use arrow::array::{ArrayRef, AsArray, ListArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field};
 use itertools::Itertools;
@@ -86,7 +86,8 @@ impl Layout {
 
 impl Method for Layout {
     fn state_types(&self) -> Vec<DataType> {
-        self.types.iter().map(|value_type| DataType::new_large_list(value_type.arrow(), true)).collect()
+        // Not large lists, which Arrow Flight delivers as plain ones.
+        self.types.iter().map(|value_type| DataType::new_list(value_type.arrow(), true)).collect()
     }
 
     fn groups(&self) -> Box<dyn Groups> {
@@ -144,11 +145,11 @@ impl Groups for Collections {
     }
 
     fn add_states(&mut self, states: &[ArrayRef], groups: &[usize]) -> Result<()> {
-        let offsets = states[0].as_list::<i64>().offsets();
+        let offsets = states[0].as_list::<i32>().offsets();
         let groups = groups.iter().zip(offsets.lengths()).flat_map(|(group, rows)| std::iter::repeat_n(*group, rows));
         let groups = groups.collect_vec();
         let elements = |state: &ArrayRef| {
-            let lists = state.as_list::<i64>();
+            let lists = state.as_list::<i32>();
             lists.values().slice(lists.value_offsets()[0] as usize, groups.len())
         };
         self.add_rows(&states.iter().map(elements).collect_vec(), &groups)
@@ -163,7 +164,7 @@ impl Groups for Collections {
                 .flat_map(|group| self.records(group))
                 .try_for_each(|record| elements.push(&record[index]))?;
             let field = Arc::new(Field::new_list_field(value_type.arrow(), true));
-            Ok(Arc::new(LargeListArray::try_new(field, offsets.clone(), elements.finish(), None)?) as ArrayRef)
+            Ok(Arc::new(ListArray::try_new(field, offsets.clone(), elements.finish(), None)?) as ArrayRef)
         };
         self.layout.types.iter().enumerate().map(lists).collect()
     }
