@@ -1,7 +1,6 @@
 //! Turns a closure into a DataFusion function that works on a batch of Arrow arrays at a time.
 
-use std::fmt::{self, Debug};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -12,6 +11,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TypeSignature, Volatility, lit,
 };
 
+use super::by_name::known_by_name;
 use super::{Typed, collation};
 use crate::types::limits::MAX_BATCH_BYTES;
 use crate::types::number::Decimal;
@@ -321,22 +321,4 @@ impl ScalarUDFImpl for KernelFunction {
     }
 }
 
-impl Debug for KernelFunction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
-impl PartialEq for KernelFunction {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for KernelFunction {}
-
-impl Hash for KernelFunction {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
-}
+known_by_name!(KernelFunction);

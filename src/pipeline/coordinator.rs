@@ -19,9 +19,8 @@ use parking_lot::Mutex;
 use super::Service;
 use crate::engine::Engine;
 use crate::types::limits::{MAX_NAMES_IN_SETTLE_ERROR, MAX_SCHEDULER_SLEEP, MAX_SETTLE_ROUNDS};
+use crate::types::time::NANOS_PER_MILLI;
 use crate::types::{Code, Error, Result};
-
-const NANOS_PER_MILLI: i128 = 1_000_000;
 
 pub(super) struct Coordinator {
     services: Vec<Arc<Driven>>,

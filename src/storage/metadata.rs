@@ -14,8 +14,6 @@ use crate::types::limits::QUERY_ID_DAYS;
 use crate::types::time::NANOS_PER_DAY;
 use crate::types::{Error, Result};
 
-pub(super) const NANOS_PER_MILLI: i128 = 1_000_000;
-
 /// SQLite, JSON, Arrow or a bitmap failed; the caller says while doing what.
 pub(super) type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 

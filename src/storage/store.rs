@@ -11,10 +11,11 @@ use uuid::Uuid;
 
 use super::commit::{CommitMetrics, Committer};
 use super::folder::{LOST_METADATA, METADATA_FILE, STAGE_FOLDERS, TABLES_FOLDER};
-use super::metadata::{Metadata, NANOS_PER_MILLI};
+use super::metadata::Metadata;
 use super::scan::TableFiles;
 use super::{Change, Counters, DataFolder, Draft, RemoteConfig, SharedFolder, Snapshot};
 use crate::catalog::{ObjectId, Version};
+use crate::types::time::NANOS_PER_MILLI;
 use crate::types::{Clock, Error, Result};
 
 #[derive(Debug)]

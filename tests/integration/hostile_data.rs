@@ -147,7 +147,7 @@ fn files_of_a_type_to_detect() {
         "Bestellungen\r\n\r\nA;B;C;D\r\n1;1.234,50;25.04.2026;\"Köln; Süd\"\r\n2;12,5;03.04.2026 10:00;x\r\n"
             .as_bytes(),
         b"d\tc\tb\ta\n'x'\tApril 25, 2026\t1'234.5\t1\ncaf\xe9\t20260425\t-2\t2\n",
-        b"\xff\xfe1\0,\02\0,\0,\0x\0\r\0",
+        b"\xff\xfe1\0,\x002\0,\0,\0x\0\r\0",
         br#"[{"a": 1, "b": "1,5", "c": "04/25/2026"}, {"d": "x"}]"#,
     ];
     load_files("a INT, b NUMBER(8,2), c TIMESTAMP_NTZ, d STRING", "AUTO", &["SKIP_HEADER = 1"], &samples);

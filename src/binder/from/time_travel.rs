@@ -8,12 +8,11 @@ use crate::catalog::{Definition, Object, ObjectKind, StreamMode, Version};
 use crate::functions::core::cast::cast;
 use crate::storage::{Interval, Past, ScanPart};
 use crate::syntax::{Anchor, Point, asks_for_appends, parse_name};
-use crate::types::time::NANOS_PER_SECOND;
+use crate::types::time::{NANOS_PER_MILLI, NANOS_PER_SECOND};
 use crate::types::{Code, Error, Result, SqlType, TimestampKind, Value};
 
 const NO_SUCH_STATEMENT: Code = Code::new(709, "02000");
 const NOT_INITIALIZED: Code = Code::new(2741, "42601");
-const NANOS_PER_MILLI: i128 = 1_000_000;
 
 impl Binder<'_> {
     pub(super) fn versioned_table(

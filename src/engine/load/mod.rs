@@ -47,7 +47,7 @@ use reading::{Run, joined, spawn};
 use rejected::Rejections;
 pub use rejected::{RejectedRow, Route};
 pub(super) use scan::staged_files;
-pub use scan::{Fields, FileScan, Files};
+pub use scan::{FileScan, Files};
 use serde::{Deserialize, Serialize};
 pub use shares::LoadedShare;
 use tokio_util::sync::CancellationToken;

@@ -37,14 +37,6 @@ pub enum Files {
     Registered(Vec<String>),
 }
 
-#[derive(Debug, Clone, Copy)]
-pub enum Fields {
-    /// One VARIANT. A CSV record is an object with the keys `c1`, `c2` and so on.
-    Record,
-    /// So many CSV fields, as text.
-    Numbered(usize),
-}
-
 /// The columns that a query of files can name. A CSV file has any number, so only those that it mentions exist.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Offer {
@@ -125,22 +117,10 @@ pub(in crate::engine) fn staged_files(execution: &Execution, query: &StageQuery)
 }
 
 impl FileScan {
-    /// The fields, and after them every METADATA$ column.
-    pub fn new(
-        location: Location,
-        files: Files,
-        format: FileFormat,
-        fields: Fields,
-        settings: &Settings,
-        now: i128,
-    ) -> Self {
-        let (columns, matching) = match fields {
-            Fields::Record => (vec![TargetColumn::numbered(1, SqlType::Variant)], Matching::Record),
-            Fields::Numbered(count) => {
-                ((1..=count).map(|it| TargetColumn::numbered(it, SqlType::VARCHAR)).collect(), Matching::Numbered)
-            }
-        };
-        let target = Target::new(TABLE_NAME, columns, matching, format.settings(settings));
+    /// Each record as one VARIANT, and every METADATA$ column. A CSV record is an object with the keys `c1`, `c2` and so on.
+    pub fn new(location: Location, files: Files, format: FileFormat, settings: &Settings, now: i128) -> Self {
+        let columns = vec![TargetColumn::numbered(1, SqlType::Variant)];
+        let target = Target::new(TABLE_NAME, columns, Matching::Record, format.settings(settings));
         Self { location, files, format, target, metadata: Metadata::ALL.into(), now, signals: None }
     }
 

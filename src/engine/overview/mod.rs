@@ -17,6 +17,7 @@ use super::access::roles::check_session;
 use crate::catalog::{Object, ObjectId, ObjectKind};
 use crate::syntax::{SessionStatement, Statement, spell};
 use crate::types::Result;
+use crate::types::time::NANOS_PER_MILLI;
 
 const KINDS: &[ObjectKind] = &[
     ObjectKind::Stage,
@@ -29,8 +30,6 @@ const KINDS: &[ObjectKind] = &[
     ObjectKind::Task,
     ObjectKind::DynamicTable,
 ];
-
-const NANOS_PER_MILLI: i128 = 1_000_000;
 
 /// Times here are milliseconds since 1970, on the engine's clock.
 #[derive(Debug, Serialize)]

@@ -16,7 +16,7 @@ use super::registry::Watched;
 use crate::binder::StagedRelation;
 use crate::catalog::{Object, Resolver};
 use crate::engine::Execution;
-use crate::engine::load::{Fields, FileScan, Files, format_options};
+use crate::engine::load::{FileScan, Files, format_options};
 use crate::formats::FileFormat;
 use crate::types::Result;
 
@@ -36,8 +36,7 @@ pub fn external_files(execution: &Execution, table: &Object, names: LogicalPlan)
     let format = format.map(|format| format_options(&Resolver::as_owner(catalog, table, "SELECT"), format, settings));
     let format = FileFormat::new(&format.transpose()?.unwrap_or_default())?;
     let (watched, now) = (Watched::new(&execution.engine, catalog, table, "")?, execution.environment().now);
-    let scan =
-        FileScan::new(watched.location.clone(), Files::Registered(Vec::new()), format, Fields::Record, settings, now);
+    let scan = FileScan::new(watched.location.clone(), Files::Registered(Vec::new()), format, settings, now);
     Ok(StagedRelation {
         columns: scan.columns(),
         starred: 1,

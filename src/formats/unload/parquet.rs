@@ -16,12 +16,12 @@ use super::{CANNOT_UNLOAD, Counted, WrittenFile, write_failed};
 use crate::formats::format::Chosen;
 use crate::types::limits::ROW_GROUP_BYTES;
 use crate::types::render::render;
+use crate::types::time::NANOS_PER_MILLI;
 use crate::types::{ColumnReader, Error, Result, ResultColumn, Settings, SqlType, TimestampKind};
 
 /// Rows written between two looks at the file's size.
 const STRIDE_ROWS: usize = 1024;
 const NANOS_PER_MICRO: i128 = 1000;
-const NANOS_PER_MILLI: i128 = 1_000_000;
 /// Snowflake writes TIMESTAMP_MILLIS, which Parquet defines as adjusted to UTC.
 const ZONE: &str = "UTC";
 

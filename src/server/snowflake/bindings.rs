@@ -10,11 +10,10 @@ use super::columns::OFFSET_BIAS;
 use crate::engine::Bindings;
 use crate::types::convert::convert;
 use crate::types::number::Decimal;
-use crate::types::time::{self, NANOS_PER_DAY};
+use crate::types::time::{self, NANOS_PER_DAY, NANOS_PER_MILLI};
 use crate::types::{Code, Error, Result, Settings, SqlType, TimestampTz, Value};
 
 const NOT_RECOGNIZED: Code = Code::new(100_037, "22018");
-const NANOS_PER_MILLI: i128 = 1_000_000;
 
 /// By position, from "1".
 pub type Sent = HashMap<String, Binding>;

@@ -20,9 +20,8 @@ use super::spool::Format;
 use super::{Context, Payload, bad_request, bindings, json_chunk, parameters};
 use crate::engine::{ADMIN_USER, Identity, Login};
 use crate::server::http::bearer;
+use crate::types::time::NANOS_PER_MILLI;
 use crate::types::{Code, Error, Result};
-
-const NANOS_PER_MILLI: i128 = 1_000_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -96,7 +96,7 @@ impl Nesting {
             (true, _) => self.case_expressions += 1,
             (_, true) if self.case_expressions > 0 => self.case_expressions -= 1,
             (_, true) if is_first && !is_any_word(next, &["IF", "FOR", "LOOP", "WHILE", "REPEAT"]) => {
-                drop(self.open.pop())
+                _ = self.open.pop()
             }
             _ => return self.case_expressions == 0 && is_any_word(word, &["THEN", "ELSE", "DO", "LOOP", "REPEAT"]),
         }

@@ -21,9 +21,8 @@ use crate::engine::{Engine, Execution, new_object};
 use crate::stage::StagedFile;
 use crate::storage::{Change, Record, SegmentId, SegmentWriter, Snapshot, TableWrite};
 use crate::types::limits::{AUTO_REFRESH_LOCK_SECONDS, BATCH_ROWS};
+use crate::types::time::NANOS_PER_MILLI;
 use crate::types::{Error, Result, ResultColumn, Rows, SqlType, TimestampTz, Value};
-
-const NANOS_PER_MILLI: i128 = 1_000_000;
 
 /// Paths continue the watched location's.
 pub enum RegistryRequest {
