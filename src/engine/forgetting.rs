@@ -1,9 +1,10 @@
-//! Keeps DataFusion from relying, after an outer join or a union, on what was true only before it.
+//! Keeps DataFusion from relying, after an outer join, a union or an aggregate, on what is no longer true.
 //!
 //! It remembers that a column is constant, or equal to an expression, even when a join pads that column with NULLs.
 //! It would then skip sorting by the column, or group by it as if it were sorted. It also leaves such a column out when
-//! it sorts one input of a union, and then finds the union unsorted. A node in those places passes the rows on and claims
-//! to know nothing of them.
+//! it sorts one input of a union, and then finds the union unsorted. And it takes a group's key to stay at its position
+//! through a projection, so it drops the sort keys after whichever column lands there. A node in those places passes the
+//! rows on and claims to know nothing of them.
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::statistics::StatisticsArgs;
@@ -36,7 +38,9 @@ impl PhysicalOptimizerRule for AddForgetting {
             let kind = (node.downcast_ref::<HashJoinExec>().map(|join| *join.join_type()))
                 .or_else(|| node.downcast_ref::<NestedLoopJoinExec>().map(|join| *join.join_type()))
                 .or_else(|| node.downcast_ref::<SortMergeJoinExec>().map(SortMergeJoinExec::join_type));
-            Ok(if kind.is_some_and(JoinType::is_outer) {
+            let ends_groups =
+                node.downcast_ref::<AggregateExec>().is_some_and(|it| *it.mode() != AggregateMode::Partial);
+            Ok(if kind.is_some_and(JoinType::is_outer) || (sorts && ends_groups) {
                 Transformed::yes(Forget::above(node))
             } else {
                 Transformed::no(node)
