@@ -186,13 +186,21 @@ fn writers_get_429_while_the_server_holds_its_fill() {
         socket.write_all(&vec![b' '; (4 << 20) - 1]).unwrap();
         socket
     };
-    // Together they leave 32 bytes of the 128 MB.
-    let held: Vec<_> = (0..32).map(unfinished).collect();
     let probe = || {
         let request = server.request("POST", &format!("/v2/streaming/{SCHEMA}/pipes/t-streaming:bulk-channel-status"));
         request.json(&json!({ "channel_names": ["a name that is long enough"] })).send().status
     };
-    wait_until("the budget is used up", || probe() == 429);
+    let mut held = Vec::new();
+    // A probe can take the bytes that the last of them needs, which is then refused. So they start again.
+    wait_until("the budget is used up", || {
+        held.clear();
+        // Together they leave 32 bytes of the 128 MB.
+        held.extend((0..32).map(unfinished));
+        (0..20).any(|_| {
+            thread::sleep(std::time::Duration::from_millis(100));
+            probe() == 429
+        })
+    });
     let row = format!("{{\"n\": 1, \"note\": \"{}\"}}", "x".repeat(100));
     writer.request("", row.as_str()).expect_refusal(429, "TOO_MANY_REQUESTS");
     drop(held);
