@@ -1,12 +1,12 @@
 //! FUNCTIONS.
 
-use super::{COMMENT, CREATED, LAST_ALTERED, character_length, no, numeric, object_rows, owner, yes_no};
+use super::result_type::{LENGTH, OCTET_LENGTH, PRECISION, RADIX, SCALE};
+use super::{COMMENT, CREATED, LAST_ALTERED, no, object_rows, owner, yes_no};
 use crate::catalog::{Object, ObjectKind};
 use crate::engine::Execution;
-use crate::engine::objects::columns::byte_length;
 use crate::engine::objects::function::cell;
-use crate::engine::objects::listing::{Field, absent, absent_number, database, name, number, schema, text};
-use crate::engine::objects::routine::{has_hint, result_type, scalar_type, signature};
+use crate::engine::objects::listing::{Field, absent, absent_number, database, name, schema, text};
+use crate::engine::objects::routine::{has_hint, result_type, signature};
 use crate::types::{Result, Rows, SqlType};
 
 const FIELDS: &[Field] = &[
@@ -16,15 +16,11 @@ const FIELDS: &[Field] = &[
     owner("FUNCTION_OWNER"),
     text("ARGUMENT_SIGNATURE", |entry| cell(entry, |function| signature(function, |it| it.sql.base_name().into()))),
     text("DATA_TYPE", |entry| cell(entry, |function| result_type(function, SqlType::to_string))),
-    number("CHARACTER_MAXIMUM_LENGTH", |entry| scalar_type(entry.object).and_then(character_length).into()),
-    number("CHARACTER_OCTET_LENGTH", |entry| scalar_type(entry.object).and_then(byte_length).into()),
-    number("NUMERIC_PRECISION", |entry| {
-        scalar_type(entry.object).and_then(numeric).map(|[precision, ..]| precision).into()
-    }),
-    number("NUMERIC_PRECISION_RADIX", |entry| {
-        scalar_type(entry.object).and_then(numeric).map(|[_, radix, _]| radix).into()
-    }),
-    number("NUMERIC_SCALE", |entry| scalar_type(entry.object).and_then(numeric).map(|[.., scale]| scale).into()),
+    LENGTH,
+    OCTET_LENGTH,
+    PRECISION,
+    RADIX,
+    SCALE,
     text("FUNCTION_LANGUAGE", |_| "SQL".into()),
     text("FUNCTION_DEFINITION", |entry| cell(entry, |function| function.body.as_str())),
     text("VOLATILITY", |entry| cell(entry, |it| if has_hint(it, "IMMUTABLE") { "IMMUTABLE" } else { "VOLATILE" })),

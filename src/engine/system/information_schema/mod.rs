@@ -6,6 +6,7 @@ pub(super) mod functions;
 pub(super) mod pipes;
 pub(super) mod procedures;
 pub(super) mod relations;
+mod result_type;
 pub(super) mod sequences;
 pub(super) mod stages;
 

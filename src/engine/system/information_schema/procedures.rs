@@ -1,12 +1,12 @@
 //! PROCEDURES.
 
-use super::{COMMENT, CREATED, LAST_ALTERED, character_length, numeric, object_rows, owner};
+use super::result_type::{LENGTH, OCTET_LENGTH, PRECISION, RADIX, SCALE};
+use super::{COMMENT, CREATED, LAST_ALTERED, object_rows, owner};
 use crate::catalog::{Object, ObjectKind};
 use crate::engine::Execution;
-use crate::engine::objects::columns::byte_length;
-use crate::engine::objects::listing::{Field, absent, database, name, number, schema, text};
+use crate::engine::objects::listing::{Field, absent, database, name, schema, text};
 use crate::engine::objects::procedure::cell;
-use crate::engine::objects::routine::{result_type, scalar_type, signature};
+use crate::engine::objects::routine::{result_type, signature};
 use crate::types::{Result, Rows, SqlType};
 
 const FIELDS: &[Field] = &[
@@ -16,15 +16,11 @@ const FIELDS: &[Field] = &[
     owner("PROCEDURE_OWNER"),
     text("ARGUMENT_SIGNATURE", |entry| cell(entry, |it| signature(&it.routine, |it| it.sql.base_name().into()))),
     text("DATA_TYPE", |entry| cell(entry, |it| result_type(&it.routine, SqlType::to_string))),
-    number("CHARACTER_MAXIMUM_LENGTH", |entry| scalar_type(entry.object).and_then(character_length).into()),
-    number("CHARACTER_OCTET_LENGTH", |entry| scalar_type(entry.object).and_then(byte_length).into()),
-    number("NUMERIC_PRECISION", |entry| {
-        scalar_type(entry.object).and_then(numeric).map(|[precision, ..]| precision).into()
-    }),
-    number("NUMERIC_PRECISION_RADIX", |entry| {
-        scalar_type(entry.object).and_then(numeric).map(|[_, radix, _]| radix).into()
-    }),
-    number("NUMERIC_SCALE", |entry| scalar_type(entry.object).and_then(numeric).map(|[.., scale]| scale).into()),
+    LENGTH,
+    OCTET_LENGTH,
+    PRECISION,
+    RADIX,
+    SCALE,
     text("PROCEDURE_LANGUAGE", |_| "SQL".into()),
     text("PROCEDURE_DEFINITION", |entry| cell(entry, |it| it.routine.body.as_str())),
     CREATED,
