@@ -60,7 +60,11 @@ pub(in crate::engine) async fn run(
     if execution.size_of(reads) == Size::Small {
         return None;
     }
-    let mut batches = match start(execution, plan, reads, recipe).await {
+    let workers = cluster.present();
+    if workers.is_empty() {
+        return cluster.give_up(Fate::Kept, "no worker is present");
+    }
+    let mut batches = match start(execution, plan, reads, recipe, workers).await {
         Ok(batches) => batches.fuse(),
         Err(reason) => return cluster.give_up(Fate::Kept, reason),
     };
@@ -82,9 +86,14 @@ pub(in crate::engine) async fn run(
     Some(stream::iter(first).chain(batches).boxed())
 }
 
-async fn start(execution: &Execution, plan: &LogicalPlan, reads: &Reads, recipe: Recipe) -> Result<Batches> {
+async fn start(
+    execution: &Execution,
+    plan: &LogicalPlan,
+    reads: &Reads,
+    recipe: Recipe,
+    workers: Vec<Url>,
+) -> Result<Batches> {
     let cluster = &execution.engine.cluster;
-    let workers = cluster.present();
     let Spread { plan, state, functions, tables } = Spread::of(execution, plan, reads, workers.len()).await?;
     let brief = Brief::of(execution, cluster.run, &tables)?;
     let order = QueryOrder { brief, recipe, size: execution.size_of(reads), functions };
