@@ -225,21 +225,17 @@ fn updated(stored: Expr, change: Expr, has_keys: bool) -> [Expr; 2] {
 /// What the aggregate itself would give.
 fn result(totals: Expr, slot: &Slot) -> Expr {
     let (index, is_sum, data_type) = (slot.index, slot.is_sum, slot.data_type.clone());
-    Kernel::untyped(
-        Kernel::unique_name("TOTAL", (index, is_sum, &data_type)),
-        data_type.clone(),
-        vec![totals],
-        move |args, rows| {
-            let value = |packed| {
-                let mut totals = unpack(packed).skip(index);
-                match totals.next().filter(|_| !is_sum || totals.next() > Some(0)) {
-                    Some(total) if !Bounds::exactly(total).is_within(Bounds::digits(38)) => Err(too_large(total)),
-                    total => Ok(total),
-                }
-            };
-            let values: Decimal128Array = args[0].to_array(rows)?.as_binary_view().iter().map(value).try_collect()?;
-            let strict = CastOptions { safe: false, ..CastOptions::default() };
-            Ok(cast_with_options(&values.with_data_type(WIDE_COUNT), &data_type, &strict)?)
-        },
-    )
+    let name = Kernel::unique_name("TOTAL", (index, is_sum, &data_type));
+    Kernel::untyped(name, data_type.clone(), vec![totals], move |args, rows| {
+        let value = |packed| {
+            let mut totals = unpack(packed).skip(index);
+            match totals.next().filter(|_| !is_sum || totals.next() > Some(0)) {
+                Some(total) if !Bounds::exactly(total).is_within(Bounds::digits(38)) => Err(too_large(total)),
+                total => Ok(total),
+            }
+        };
+        let values: Decimal128Array = args[0].to_array(rows)?.as_binary_view().iter().map(value).try_collect()?;
+        let strict = CastOptions { safe: false, ..CastOptions::default() };
+        Ok(cast_with_options(&values.with_data_type(WIDE_COUNT), &data_type, &strict)?)
+    })
 }

@@ -57,14 +57,12 @@ fn guarded(left: Expr, operator: Operator, right: &Expr, inputs: &[&DFSchema]) -
     let args = [left].into_iter().chain(columns.into_iter().cloned().map(Expr::Column)).collect();
     let name = Kernel::unique_name(&operator.to_string(), (right, input.fields()));
     let evaluate = move |args: &[ColumnarValue], rows| guard.evaluate(args, rows);
-    Ok(
-        match right
-            .exists(|part| Ok(matches!(part, Expr::ScalarFunction(call) if Kernel::counts_or_draws(&call.func))))?
-        {
-            true => Kernel::untyped_volatile(name, DataType::Boolean, args, evaluate),
-            false => Kernel::untyped(name, DataType::Boolean, args, evaluate),
-        },
-    )
+    let varies =
+        right.exists(|part| Ok(matches!(part, Expr::ScalarFunction(call) if Kernel::counts_or_draws(&call.func))))?;
+    Ok(match varies {
+        true => Kernel::untyped_volatile(name, DataType::Boolean, args, evaluate),
+        false => Kernel::untyped(name, DataType::Boolean, args, evaluate),
+    })
 }
 
 struct Guard {
